@@ -1,0 +1,103 @@
+package ci
+
+import (
+	"fmt"
+	"time"
+)
+
+// RunType is Prow's job type.
+type RunType string
+
+// The job types.
+const (
+	Periodic   RunType = "periodic"
+	Postsubmit RunType = "postsubmit"
+	Presubmit  RunType = "presubmit"
+	Batch      RunType = "batch"
+)
+
+// Merged reports whether runs of this type test only code that has landed.
+func (t RunType) Merged() bool { return t == Periodic || t == Postsubmit }
+
+// RunResult is how a run ended.
+type RunResult string
+
+// The ways that a run ends.
+const (
+	RunSuccess RunResult = "success"
+	RunFailure RunResult = "failure"
+	// RunAborted is a cancelled run. It says nothing about its tests.
+	RunAborted RunResult = "aborted"
+	// RunError is a run that Prow could not carry out, or that never finished.
+	RunError RunResult = "error"
+)
+
+// Failed reports whether the run ended red by itself.
+func (r RunResult) Failed() bool { return r == RunFailure || r == RunError }
+
+// Run is one execution of a job. Source and Path identify it.
+type Run struct {
+	// Source is the bucket as gs://BUCKET, a directory's absolute path, or SourceUpload.
+	Source string `json:"source"`
+	// Path is the run's folder within the source, with no slash at either end.
+	Path string `json:"path"`
+	// Private marks a run whose source needed credentials, or a hidden job.
+	Private bool `json:"private,omitempty"`
+
+	Job      string    `json:"job"`
+	BuildID  string    `json:"build_id"`
+	Type     RunType   `json:"type"`
+	Result   RunResult `json:"result"`
+	Started  time.Time `json:"started"`
+	Finished time.Time `json:"finished"`
+
+	// Repo is ORG/REPO.
+	Repo   string `json:"repo,omitempty"`
+	Branch string `json:"branch,omitempty"`
+	// Commit is the branch's commit, before any pull request is merged into it.
+	Commit string `json:"commit,omitempty"`
+	// Pulls holds one entry for a presubmit and several for a batch.
+	Pulls []Pull `json:"pulls,omitempty"`
+	// Payload is the version of the release or cluster under test.
+	Payload string `json:"payload,omitempty"`
+	// TestBinary is the version of the test suite, which can lag the payload.
+	TestBinary string `json:"test_binary,omitempty"`
+
+	// Optional marks a presubmit that does not block a merge.
+	Optional     bool   `json:"optional,omitempty"`
+	Cluster      string `json:"cluster,omitempty"`
+	RerunCommand string `json:"rerun_command,omitempty"`
+	// Description is Prow's own word on how the run ended.
+	Description string `json:"description,omitempty"`
+	// URL is the run's page on Deck, where its metadata gives one.
+	URL string `json:"url,omitempty"`
+}
+
+// SourceUpload is the source of runs sent to the API.
+const SourceUpload = "upload"
+
+// Pull is a pull request at the commit that a run tested.
+type Pull struct {
+	Number int    `json:"number"`
+	SHA    string `json:"sha"`
+	Author string `json:"author,omitempty"`
+	Title  string `json:"title,omitempty"`
+}
+
+// PullRef names a pull request.
+type PullRef struct {
+	Repo   string `json:"repo"`
+	Number int    `json:"number"`
+}
+
+func (p PullRef) String() string { return fmt.Sprintf("%s#%d", p.Repo, p.Number) }
+
+// Job is what is known of a job beyond its runs.
+type Job struct {
+	Name     string `json:"name"`
+	Blocking bool   `json:"blocking"`
+	Platform string `json:"platform,omitempty"`
+	Release  string `json:"release,omitempty"`
+	Owner    string `json:"owner,omitempty"`
+	Excluded bool   `json:"excluded,omitempty"`
+}

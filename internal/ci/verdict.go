@@ -1,0 +1,80 @@
+// Package ci holds the types that every other package shares: runs, results,
+// failures and verdicts.
+package ci
+
+import "slices"
+
+// Label names the kind of cause behind a failure.
+type Label string
+
+// The labels. Their spellings are stored and served, so they never change.
+const (
+	PlacementBug      Label = "placement_bug"
+	TestAccountingBug Label = "test_accounting_bug"
+	InfraTimeout      Label = "infra_timeout"
+	InfraError        Label = "infra_error"
+	CodeFailure       Label = "code_failure"
+	Unclassified      Label = "unclassified"
+)
+
+// Labels lists every label in display order.
+var Labels = [...]Label{PlacementBug, CodeFailure, TestAccountingBug, InfraTimeout, InfraError, Unclassified}
+
+// Valid reports whether l is one of Labels.
+func (l Label) Valid() bool { return slices.Contains(Labels[:], l) }
+
+// Infra reports whether l blames the infrastructure.
+func (l Label) Infra() bool { return l == InfraTimeout || l == InfraError }
+
+// Confidence says how far a verdict can be acted on.
+type Confidence string
+
+// The confidence levels.
+const (
+	High   Confidence = "high"
+	Medium Confidence = "medium"
+	Low    Confidence = "low"
+)
+
+// Sure reports whether a verdict of this confidence may excuse a failure.
+func (c Confidence) Sure() bool { return c == High || c == Medium }
+
+// Verdict says what caused a failure and which lines prove it.
+type Verdict struct {
+	Label      Label      `json:"label"`
+	Confidence Confidence `json:"confidence"`
+	Rule       string     `json:"rule"`
+	Summary    string     `json:"summary"`
+	Action     string     `json:"action"`
+	Evidence   []Evidence `json:"evidence"`
+	Findings   []Finding  `json:"findings"`
+	Missing    []string   `json:"missing"`
+
+	// Cause is the text that failed the test, free of log prefixes. Groups are made from it.
+	Cause string `json:"cause,omitempty"`
+	// Computed marks a cause worked out from facts, such as a redone sum. Its
+	// failures share a group whatever their tests and wording.
+	Computed bool `json:"computed,omitempty"`
+	// BeforeChange marks a cause that no pull request can have brought about: a
+	// lease, a quota, the build cluster.
+	BeforeChange bool `json:"before_change,omitempty"`
+
+	Placement *Placement `json:"placement,omitempty"`
+	Sums      []NodeSum  `json:"sums,omitempty"`
+}
+
+// Finding is an anomaly that is present but did not decide the label.
+type Finding struct {
+	Rule     string     `json:"rule"`
+	Summary  string     `json:"summary"`
+	Evidence []Evidence `json:"evidence"`
+}
+
+// Evidence quotes the lines that prove a verdict or a finding.
+type Evidence struct {
+	File      string `json:"file"`
+	Part      Part   `json:"part,omitempty"`
+	StartLine int    `json:"start_line"`
+	EndLine   int    `json:"end_line"`
+	Text      string `json:"text"`
+}
