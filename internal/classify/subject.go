@@ -1,0 +1,96 @@
+package classify
+
+import (
+	"strings"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+// Input is one failure.
+type Input struct {
+	Test string
+	// Message is the reason that a report or a runner gave. It is empty for a bare log.
+	Message ci.Text
+	Output  ci.Text
+	// Description is prowjob.json's status.description.
+	Description string
+	// Lists returns the run's node, pod and event lists. It may be nil, and is
+	// called only when a rule needs them.
+	Lists func() []ci.Text
+}
+
+// Statement is the passage that failed the test, with its continuation lines.
+type Statement struct {
+	// Text is the message or output in which the statement stands, at Body[Start:End].
+	Text       ci.Text
+	Start, End int
+	// Says is the statement on one line, with single spaces and without log prefixes.
+	Says string
+}
+
+// Cite quotes the statement.
+func (s Statement) Cite() ci.Evidence { return s.Text.Cite(s.Start, s.End) }
+
+// Subject is a failure as rules see it.
+type Subject struct {
+	Input
+	// Failing is the statement that failed the test. Says is empty where there is none.
+	Failing Statement
+	// Plain is the verdict on the failing statement alone, before any Check.
+	Plain ci.Verdict
+
+	facts schedulingFacts
+
+	lists     []ci.Text
+	listsRead bool
+}
+
+// Texts returns the message and the output, leaving out an empty one.
+func (s *Subject) Texts() []ci.Text {
+	texts := make([]ci.Text, 0, 2)
+	for _, text := range [...]ci.Text{s.Message, s.Output} {
+		if text.Body != "" {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// ReadLists fetches the run's node, pod and event lists, once.
+func (s *Subject) ReadLists() []ci.Text {
+	if !s.listsRead && s.Lists != nil {
+		s.lists, s.listsRead = s.Lists(), true
+	}
+	return s.lists
+}
+
+// Mentions reports whether a text holds one of a rule's literals.
+func (s *Subject) mentions(literals []string) bool {
+	for _, text := range s.Texts() {
+		body := strings.ToLower(strings.Join(strings.Fields(text.Body), " "))
+		for _, literal := range literals {
+			if strings.Contains(body, strings.ToLower(literal)) {
+				return true
+			}
+		}
+	}
+	return len(literals) == 0
+}
+
+func findFailing(s *Subject) Statement {
+	for _, text := range s.Texts() {
+		start := 0
+		for _, marker := range []string{"fail [", "[FAILED] ", "FAIL: ", "• Failure"} {
+			if i := strings.Index(text.Body, marker); i >= 0 {
+				start = i
+				break
+			}
+		}
+		if start == 0 && text.Part != ci.PartMessage {
+			start = max(0, len(text.Body)-1000)
+		}
+		end := min(len(text.Body), start+1000)
+		return Statement{text, start, end, strings.ToValidUTF8(strings.Join(strings.Fields(text.Body[start:end]), " "), "")}
+	}
+	return Statement{}
+}
