@@ -1,0 +1,68 @@
+package triage
+
+import (
+	"context"
+	"io"
+	"path"
+	"strings"
+)
+
+// File is a file that is opened only when it is needed.
+type File struct {
+	// Name is the path below the run.
+	Name string
+	Open func(ctx context.Context) (io.ReadCloser, error)
+}
+
+// Files are the files of one run, by role.
+type Files struct {
+	Reports, BuildLogs, Lists []File
+}
+
+// Add files f under the role that its name gives it, if any.
+func (files *Files) Add(f File) {
+	switch Role(f.Name) {
+	case RoleReport:
+		files.Reports = append(files.Reports, f)
+	case RoleBuildLog:
+		files.BuildLogs = append(files.BuildLogs, f)
+	case RoleList:
+		files.Lists = append(files.Lists, f)
+	case RoleNone:
+	}
+}
+
+// FileRole is what a file of a run is good for.
+type FileRole int
+
+// The roles.
+const (
+	RoleNone FileRole = iota
+	RoleReport
+	// RoleBuildLog is the log of the job or of one of its steps.
+	RoleBuildLog
+	// RoleList is a list of nodes, pods or events.
+	RoleList
+)
+
+// Glob matches, below a run's folder and in the syntax of GCS listings, every
+// name that Role accepts, and a few more.
+const Glob = "{**junit**.xml,**junit**.xml.gz,**test.xml,**TEST-*.xml,**build-log.txt,**/nodes.json,**/nodes.yaml,**/pods.json,**/events.json,**/oc_cmds/nodes}"
+
+// Role tells a file's role from its path below the run.
+func Role(name string) FileRole {
+	folder, base := path.Split(name)
+	switch {
+	case strings.Contains(name, "junit") && (strings.HasSuffix(base, ".xml") || strings.HasSuffix(base, ".xml.gz")),
+		base == "test.xml", strings.HasPrefix(base, "TEST-") && strings.HasSuffix(base, ".xml"):
+		return RoleReport
+	case strings.HasSuffix(base, "build-log.txt"):
+		return RoleBuildLog
+	case folder == "":
+		return RoleNone
+	case base == "nodes.json", base == "nodes.yaml", base == "pods.json", base == "events.json",
+		strings.HasSuffix(name, "/oc_cmds/nodes"):
+		return RoleList
+	}
+	return RoleNone
+}
