@@ -1,0 +1,47 @@
+package history
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Catalog is an immutable list of stored tests. Its zero value is empty.
+type Catalog struct {
+	tests  []Test
+	byName map[string][]TestID
+}
+
+// With returns the catalog extended by tests, whose ids continue from Len.
+func (c Catalog) With(tests []Test) Catalog {
+	if len(tests) == 0 {
+		return c
+	}
+	next := Catalog{tests: slices.Clip(c.tests), byName: make(map[string][]TestID, len(c.byName)+len(tests))}
+	maps.Copy(next.byName, c.byName)
+	for _, test := range tests {
+		test.SIG = sigOf(test.Name)
+		next.tests = append(next.tests, test)
+		next.byName[test.Name] = append(slices.Clip(next.byName[test.Name]), test.ID)
+	}
+	return next
+}
+
+// Len returns the number of tests, which is also the highest id.
+func (c Catalog) Len() int { return len(c.tests) }
+
+// Test returns the test with this id, or nil.
+func (c Catalog) Test(id TestID) *Test {
+	if id < 1 || int(id) > len(c.tests) {
+		return nil
+	}
+	return &c.tests[id-1]
+}
+
+func sigOf(name string) string {
+	_, rest, _ := strings.Cut(name, "[sig-")
+	if sig, _, closed := strings.Cut(rest, "]"); closed {
+		return "sig-" + sig
+	}
+	return ""
+}

@@ -1,0 +1,85 @@
+package history
+
+import (
+	"time"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+// Correction is one change that a person made to what Flotsam worked out.
+type Correction struct {
+	ID    int64     `json:"id"`
+	At    time.Time `json:"at"`
+	Actor string    `json:"actor"`
+	Note  string    `json:"note,omitempty"`
+	Change
+	UndoneAt *time.Time `json:"undone_at,omitempty"`
+	UndoneBy string     `json:"undone_by,omitempty"`
+}
+
+// Change holds exactly one of its fields.
+type Change struct {
+	Relabel *Relabel      `json:"relabel,omitempty"`
+	Merge   *Merge        `json:"merge,omitempty"`
+	Alias   *Alias        `json:"alias,omitempty"`
+	Outage  *MarkedOutage `json:"outage,omitempty"`
+}
+
+// Relabel sets the label of a group, or of one of its failures.
+type Relabel struct {
+	Label ci.Label   `json:"label"`
+	Group ci.GroupID `json:"group_id"`
+	// Failure narrows the correction to one failure and, unless Only is set, to
+	// the group's failures of the same Test in runs started at From or later.
+	Failure FailureID `json:"failure_id,omitempty"`
+	Only    bool      `json:"only,omitempty"`
+	Test    TestID    `json:"test_id,omitempty"`
+	From    time.Time `json:"from,omitzero"`
+}
+
+// Merge makes one group an alias of another.
+type Merge struct {
+	Group ci.GroupID `json:"group_id"`
+	Into  ci.GroupID `json:"into"`
+}
+
+// Alias says that a test was renamed.
+type Alias struct {
+	Old TestID `json:"old_test_id"`
+	New TestID `json:"new_test_id"`
+}
+
+// MarkedOutage is a time in which a person knows the infrastructure was down.
+type MarkedOutage struct {
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+	// Jobs is a regular expression on job names. Empty means every job.
+	Jobs string `json:"jobs,omitempty"`
+}
+
+// Curation is everything that changes how stored runs are read.
+type Curation struct {
+	// Corrections are those in force, oldest first.
+	Corrections []Correction
+	// Respelled joins the signatures of newer rules to the groups that they continue.
+	Respelled []Merge
+}
+
+// unions maps ids to the id that they were joined into. It cannot hold a cycle.
+type unions[ID comparable] map[ID]ID
+
+func (u unions[ID]) find(id ID) ID {
+	for {
+		next, joined := u[id]
+		if !joined {
+			return id
+		}
+		id = next
+	}
+}
+
+func (u unions[ID]) join(id, into ID) {
+	if id, into = u.find(id), u.find(into); id != into {
+		u[id] = into
+	}
+}

@@ -1,0 +1,68 @@
+package history
+
+import (
+	"iter"
+	"time"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+// Filter narrows runs and failures. An empty field matches everything.
+type Filter struct {
+	// Since and Until bound the time at which a run finished.
+	Since, Until time.Time
+	Job          string
+	Repo         string
+	Branch       string
+	Platform     string
+	// SIG and Label apply to failures, not to runs.
+	SIG   string
+	Label ci.Label
+}
+
+// HasRun reports whether the run passes the filter.
+func (f *Filter) HasRun(run *Run) bool {
+	return !run.Finished.Before(f.Since) &&
+		(f.Until.IsZero() || run.Finished.Before(f.Until)) &&
+		(f.Job == "" || f.Job == run.Job) &&
+		(f.Repo == "" || f.Repo == run.Repo) &&
+		(f.Branch == "" || f.Branch == run.Branch) &&
+		(f.Platform == "" || f.Platform == run.Info.Platform)
+}
+
+// HasFailure reports whether a failure passes the filter's SIG and label.
+func (s *Snapshot) HasFailure(f *Filter, failure *Failure) bool {
+	return (f.Label == "" || f.Label == failure.Label()) && (f.SIG == "" || f.SIG == s.Test(failure.Test).SIG)
+}
+
+// RunsIn returns the runs that pass the filter.
+func (s *Snapshot) RunsIn(f Filter) []*Run {
+	type runsKey Filter
+	f.SIG, f.Label = "", ""
+	from := s.Runs
+	if f.Job != "" {
+		from = s.byJob[f.Job]
+	}
+	return Memo(s, runsKey(f), func() []*Run {
+		var runs []*Run
+		for _, run := range from {
+			if f.HasRun(run) {
+				runs = append(runs, run)
+			}
+		}
+		return runs
+	})
+}
+
+// CountedIn yields the counted failures that pass the filter, oldest run first.
+func (s *Snapshot) CountedIn(f Filter) iter.Seq[*Failure] {
+	return func(yield func(*Failure) bool) {
+		for _, run := range s.RunsIn(f) {
+			for i := range run.Failures {
+				if failure := &run.Failures[i]; failure.Counted() && s.HasFailure(&f, failure) && !yield(failure) {
+					return
+				}
+			}
+		}
+	}
+}

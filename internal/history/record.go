@@ -1,0 +1,81 @@
+// Package history answers questions that span runs. It works on a Snapshot, an
+// immutable index of every stored run, so an answer never depends on the order
+// in which runs arrived.
+package history
+
+import (
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+// RunID is a stored run's id.
+type RunID int32
+
+// TestID is a stored test's id. Ids are dense and start at 1.
+type TestID uint32
+
+// FailureID is a stored failure's id. It survives a second reading of the run.
+type FailureID int64
+
+// MaxOrdinal bounds the failures that one run can ever have.
+const MaxOrdinal = 1_000_000
+
+// NewFailureID joins a run's id and a failure's ordinal in that run.
+func NewFailureID(run RunID, ordinal int32) FailureID {
+	return FailureID(int64(run)*MaxOrdinal + int64(ordinal))
+}
+
+// Run returns the run that holds the failure.
+func (id FailureID) Run() RunID { return RunID(id / MaxOrdinal) }
+
+// Ordinal returns the failure's number within its run.
+func (id FailureID) Ordinal() int32 { return int32(id % MaxOrdinal) }
+
+// Record is a run as stored. Snapshots share records, so they are never changed.
+type Record struct {
+	ID RunID
+	// Revision orders the changes to stored runs by commit.
+	Revision int64
+	ci.Run
+	// Info is what the job configuration says of this run's job.
+	Info     ci.Job
+	Cases    ci.Cases
+	Warnings []string
+	// Listed holds every test in the run's reports, and Skipped those that did
+	// not run. Runs with equal sets share one pointer. Aliases are not applied.
+	Listed, Skipped *roaring.Bitmap
+	Stored          []StoredFailure
+}
+
+// StoredFailure is the part of a failure that aggregates need.
+type StoredFailure struct {
+	*Class
+	Group   ci.GroupID
+	Test    TestID
+	Ordinal int32
+	// Wraps is the position in the run of a wrapper's inner failure.
+	Wraps int32
+}
+
+// Class holds the traits that many failures have in common, so that they can share it.
+type Class struct {
+	Kind  ci.FailureKind
+	Stage ci.Stage
+	Rule  string
+	// RuleLabel and RuleConfidence come from the run's own text, before history and corrections.
+	RuleLabel      ci.Label
+	RuleConfidence ci.Confidence
+	BeforeChange   bool
+	Flaked         bool
+	Informing      bool
+}
+
+// Test is a stored test.
+type Test struct {
+	ID    TestID `json:"id"`
+	Scope string `json:"scope,omitempty"`
+	Name  string `json:"name"`
+	// SIG is the owning group that the name carries, such as "sig-node".
+	SIG string `json:"sig,omitempty"`
+}
