@@ -54,7 +54,7 @@ func SIG(name string) string {
 // Any other tag, such as [Driver: nfs] or [Late], may be all that tells two tests apart.
 func isDecoration(tag string) bool {
 	if key, _, ok := strings.Cut(tag, ":"); ok {
-		return slices.Contains([]string{"Suite", "Monitor", "Skipped", "Timeout", "apigroup"}, key)
+		return slices.Contains([]string{"Suite", "Monitor", "Skipped", "Timeout"}, key)
 	}
 	switch tag {
 	case "It", "Conformance", "NodeConformance", "LinuxOnly", "Serial", "Slow", "Disruptive", "Flaky", "QUARANTINE":
