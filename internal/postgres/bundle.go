@@ -157,7 +157,11 @@ func unpackEntry(root *os.Root, entry *tar.Header, content io.Reader) error {
 		if err != nil {
 			return err
 		}
-		return root.WriteFile(entry.Name, data, entry.FileInfo().Mode()&0o755)
+		mode := os.FileMode(0o644)
+		if entry.Mode&0o111 != 0 {
+			mode = 0o755
+		}
+		return root.WriteFile(entry.Name, data, mode)
 	}
 	return nil
 }
