@@ -1,0 +1,161 @@
+package kube
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Descheduling is what a descheduler's log and policy show.
+type Descheduling struct {
+	// Strategies holds each strategy once, in lower case, by the name of its source file less any "_".
+	Strategies []Note
+	// Evictions has each evicted pod once, whether the log or an event reports it.
+	Evictions []Note
+	// DryRun says that the descheduler was told to evict nothing.
+	DryRun bool
+	// Spared is the pods that it may not evict, each with the checks that it fails.
+	Spared []Note
+	// Errors is the evictions that it tried and could not make.
+	Errors []Note
+	// Duplicates is the workloads or pods that it found more than once on a node.
+	Duplicates []Note
+	// Overused and Underused are the nodes that it classed so.
+	Overused, Underused []Note
+	// Unfit is the pods that it found to break their node's affinity or taints.
+	Unfit []Note
+	// Visits is its "Processing node" lines.
+	Visits []Note
+	// Totals is its closing counts of evicted pods, each in Name.
+	Totals []Note
+}
+
+// Note is a line of the descheduler's log about one pod, node or workload.
+type Note struct {
+	Span
+	Name   string
+	Detail string
+}
+
+// Ran reports whether the text holds any line of a descheduler's work.
+func (d Descheduling) Ran() bool {
+	return len(d.Evictions)+len(d.Spared)+len(d.Errors)+len(d.Duplicates)+len(d.Overused)+len(d.Underused)+len(d.Unfit)+len(d.Visits)+len(d.Totals) > 0
+}
+
+// Uses reports whether the text names a strategy whose name holds part.
+func (d Descheduling) Uses(part string) bool {
+	return slices.ContainsFunc(d.Strategies, func(n Note) bool { return strings.Contains(n.Name, part) })
+}
+
+const (
+	quotedPod  = quote + podRef + quote
+	podField   = quote + `.{0,200}?\bpod=` + quotedPod
+	nodeField  = quote + ` node=` + quote + objectName + quote
+	strategies = `(Duplicates|InterPodAntiAffinity|NodeAffinity|NodeTaints|TopologySpreadConstraint|TooManyRestarts|FailedPods)`
+)
+
+var (
+	strategyLines = []Pattern{
+		NewPattern("Remove", `(?:PodsViolating|PodsHaving)?`+strategies),
+		NewPattern("(InterPod", `(AntiAffinity)\)`),
+		NewPattern("pod_", `(antiaffinity|lifetime)\.go:`),
+		NewPattern("Node", `(Utilization)\b`),
+		NewPattern("node", `_?(utilization|affinity|taint)\.go:`),
+		NewPattern("topology", `(spreadconstraint)\.go:`),
+	}
+	evictionLines = []Pattern{
+		NewPattern("Evicted pod", `(?::? | in dry run mode:? |(?: in dry run mode)?`+quote+` pod=)`+quotedPod),
+		NewPattern(`Kind:"Pod", `, `Namespace:"[^"]*", Name:`+quotedPod+`[^\n]{0,250}?reason: 'Descheduled'`),
+	}
+	sparedLines = []Pattern{
+		NewPattern("Pod lacks an eviction annotation and fails the following checks", podField+` checks=`+quote+`([^"]*)`),
+		NewPattern("Pod fails the following checks", podField+` checks=`+quote+`([^"]*)`),
+		NewPattern("] Pod ", objectName+` in namespace [\w-]+ is not evictable: [^:]*: (\[[^\]]*\]|[^\n]{0,80})`),
+	}
+	errorLines = []Pattern{
+		NewPattern("Error evicting pod", quote+` err=`+quote+`()((?:[^"\\]|\\.)*)"`),
+		NewPattern("Error evicting pod", `: `+quotedPod+`([^\n]{0,300})`),
+		NewPattern("Error when evicting pod", `: `+quotedPod+`([^\n]{0,300})`),
+	}
+	duplicateLines = []Pattern{
+		NewPattern("duplicates.go:", `\d+\] "((?:ReplicaSet|ReplicationController|StatefulSet|Job)/[\w./-]+)"`),
+		NewPattern("Duplicate found", podField),
+	}
+	overusedLines = []Pattern{
+		NewPattern("Node is overutilized", nodeField),
+		NewPattern("Node has been classified", quote+` category="overutilized" node="`+objectName),
+		NewPattern(`] Node "`, objectName+`" is over utilized`),
+	}
+	underusedLines = []Pattern{
+		NewPattern("Node is underutilized", nodeField),
+		NewPattern("Node has been classified", quote+` category="underutilized" node="`+objectName),
+		NewPattern(`] Node "`, objectName+`" is under utilized`),
+	}
+	unfitLines = []Pattern{
+		NewPattern("Not all taints with NoSchedule effect are tolerated after update for pod", `(?: on node`+quote+` pod=`+quote+`| )`+podRef),
+		NewPattern("Pod does not fit on node", podField),
+	}
+	visitLines = []Pattern{NewPattern("Processing node", `(?:: |`+quote+` node=)`+quote+objectName+quote)}
+	totalLines = []Pattern{
+		NewPattern("Number of evicted pods", quote+` totalEvicted=(\d+)`),
+		NewPattern("Number of evictions/requests", quote+` totalEvicted=(\d+)`),
+		NewPattern("Total number of pods evicted", `(?:: |`+quote+`.{0,60}? evictedPods=)(\d+)`),
+		NewPattern("Total number of evictions/requests", quote+`.{0,60}? evictedPods=(\d+)`),
+	}
+)
+
+// deschedulerSigns are words of which a descheduler's log holds at least one.
+var deschedulerSigns = [...]string{
+	"escheduler", "Processing node", "evictions.go", "utilization.go", "duplicates.go", "defaultevictor.go",
+	"topologyspreadconstraint.go", "Evicted pod", "totalEvicted",
+}
+
+// ReadDescheduling returns the zero value for a text that is not about a descheduler.
+func ReadDescheduling(text string) Descheduling {
+	if !slices.ContainsFunc(deschedulerSigns[:], func(sign string) bool { return strings.Contains(text, sign) }) {
+		return Descheduling{}
+	}
+	d := Descheduling{
+		Strategies: notes(text, strategyLines),
+		Evictions:  distinct(notes(text, evictionLines)),
+		DryRun:     strings.Contains(text, "in dry run mode") || strings.Contains(text, "DryRun is set to True"),
+		Spared:     notes(text, sparedLines),
+		Errors:     notes(text, errorLines),
+		Duplicates: notes(text, duplicateLines),
+		Overused:   distinct(notes(text, overusedLines)),
+		Underused:  distinct(notes(text, underusedLines)),
+		Unfit:      distinct(notes(text, unfitLines)),
+		Visits:     notes(text, visitLines),
+		Totals:     notes(text, totalLines),
+	}
+	for i := range d.Strategies {
+		d.Strategies[i].Name = strings.ToLower(d.Strategies[i].Name)
+	}
+	d.Strategies = distinct(d.Strategies)
+	return d
+}
+
+func notes(text string, patterns []Pattern) []Note {
+	var found []Note
+	for _, pattern := range patterns {
+		for m := range pattern.All(text) {
+			note := Note{Span: m.Span, Name: m.Groups[1]}
+			if len(m.Groups) > 2 {
+				note.Detail = strings.Trim(m.Groups[2], `[]\ `)
+			}
+			found = append(found, note)
+		}
+	}
+	slices.SortFunc(found, func(a, b Note) int { return cmp.Compare(a.Start, b.Start) })
+	return found
+}
+
+// distinct keeps the first note for each name.
+func distinct(all []Note) []Note {
+	seen := make(map[string]bool, len(all))
+	return slices.DeleteFunc(all, func(n Note) bool {
+		again := seen[n.Name]
+		seen[n.Name] = true
+		return again
+	})
+}

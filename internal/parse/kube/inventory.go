@@ -1,0 +1,185 @@
+package kube
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Inventory is the nodes and pods that a text lists, in the order of the text.
+// One that is listed twice appears twice.
+type Inventory struct {
+	Nodes []Node
+	Pods  []Pod
+}
+
+// ReadInventory reads tables, JSON, YAML, kubectl describe and the e2e
+// framework's node dumps, wherever they stand in text.
+func ReadInventory(text string) Inventory {
+	var inv Inventory
+	inv.readNodeRows(text)
+	inv.readPodRows(text)
+	inv.readOldPodRows(text)
+	inv.readCustomTables(text)
+	inv.readObjects(text)
+	inv.readDescriptions(text)
+	inv.readDumps(text)
+	slices.SortStableFunc(inv.Nodes, func(a, b Node) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortStableFunc(inv.Pods, func(a, b Pod) int { return cmp.Compare(a.Start, b.Start) })
+	return inv
+}
+
+// Node is a node as one listing shows it.
+type Node struct {
+	Span
+	Name   string
+	Zone   string
+	Roles  []string
+	Labels map[string]string
+	// NotReady is false where the listing says Ready, or says nothing.
+	NotReady           bool
+	Cordoned           bool
+	NetworkUnavailable bool
+	Taints             []Taint
+	// TaintsListed is false for a table, which never shows taints.
+	TaintsListed bool
+	// Age is -1 where the listing gives none.
+	Age time.Duration
+}
+
+// Taint is one of a node's taints.
+type Taint struct{ Key, Effect string }
+
+// Repels reports whether the taint keeps away a pod that does not tolerate it.
+func (t Taint) Repels() bool { return t.Effect == "NoSchedule" || t.Effect == "NoExecute" }
+
+// Ineligible says why the e2e tests would put no pod on the node, or returns "".
+func (n Node) Ineligible() string {
+	switch {
+	case n.NotReady:
+		return "not Ready"
+	case n.Cordoned:
+		return "cordoned"
+	case n.NetworkUnavailable:
+		return "network unavailable"
+	}
+	if i := slices.IndexFunc(n.Taints, Taint.Repels); i >= 0 {
+		return "tainted " + n.Taints[i].Key
+	}
+	return ""
+}
+
+// ControlPlane reports whether the node runs the control plane and is no
+// worker too. Without roles it goes by the name.
+func (n Node) ControlPlane() bool {
+	if len(n.Roles) == 0 {
+		return controlPlaneName().MatchString(n.Name)
+	}
+	return slices.ContainsFunc(n.Roles, controlPlaneName().MatchString) && !slices.Contains(n.Roles, "worker")
+}
+
+var controlPlaneName = lazy(`master|control-?plane|(?:^|-)(?:cp|etcd|control)(?:$|[-.\d])`)
+
+// setLabels also takes the zone and the roles from the labels.
+func (n *Node) setLabels(labels map[string]string) {
+	n.Labels = labels
+	// The e2e tests prefer the old label, and ignore those of storage drivers.
+	n.Zone = cmp.Or(labels["failure-domain.beta.kubernetes.io/zone"], labels["topology.kubernetes.io/zone"], n.Zone)
+	for key := range labels {
+		if role, ok := strings.CutPrefix(key, "node-role.kubernetes.io/"); ok && !slices.Contains(n.Roles, role) {
+			n.Roles = append(n.Roles, role)
+		}
+	}
+	slices.Sort(n.Roles)
+}
+
+var labelPair = lazy(`([\w./-]+)=([\w.-]*)`)
+
+// labelsIn reads the k=v pairs of text.
+func labelsIn(text string) map[string]string {
+	return pairs(labelPair().FindAllStringSubmatch(text, -1))
+}
+
+func pairs(matches [][]string) map[string]string {
+	labels := make(map[string]string, len(matches))
+	for _, m := range matches {
+		labels[m[1]] = m[2]
+	}
+	return labels
+}
+
+// Pod is a pod as one listing shows it.
+type Pod struct {
+	Span
+	Namespace string
+	Name      string
+	// Node is empty for a pod that is not bound, or whose listing omits it.
+	Node string
+	// Zone is set only by a listing that has a column for it.
+	Zone string
+	IP   string
+	// Status is kubectl's STATUS column, or the phase.
+	Status string
+	// Owner is the controller as Kind/name, where the listing gives it.
+	Owner string
+	// Shard numbers the primary that the pod belongs to, from 1, in a table that marks primaries.
+	Shard int
+	// Age is -1 where the listing gives none.
+	Age time.Duration
+	// Listing is where the table or document begins that the pod is part of.
+	Listing      int
+	NodeSelector map[string]string
+}
+
+// Active reports whether the pod holds its place: it has not finished, failed or begun to terminate.
+func (p Pod) Active() bool { return !goneStatus().MatchString(p.Status) }
+
+var goneStatus = lazy(`(?i)^(?:Completed|Succeeded|Failed|Error|Evicted|Terminat|Unknown|NodeLost|NodeAffinity|Shutdown|NodeShutdown|ContainerStatusUnknown|UnexpectedAdmissionError|OutOf|Preempting|DeadlineExceeded|stopped)`)
+
+// Generated names draw on an alphabet without vowels, which tells them from words.
+const generated = `[bcdfghjklmnpqrstvwxz24-9]`
+
+var (
+	replicaSetPod = lazy(`^(.+-(?:` + generated + `{6,10}|\d{6,10}))-[a-z0-9]{5}$`)
+	generatedPod  = lazy(`^(.+)-` + generated + `{5}$`)
+	// A name that is too long loses the end of its prefix, and with it the last dash.
+	clippedPod = lazy(`^(.{58})` + generated + `{5}$`)
+	ordinalPod = lazy(`^(.*[^\d-].*)-\d{1,3}$`)
+)
+
+// Workload names the set of replicas that the pod is one of, or returns "" for
+// a pod that stands alone, as a static pod does.
+func (p Pod) Workload() string {
+	if kind, name, ok := strings.Cut(p.Owner, "/"); ok {
+		if kind == "Node" || kind == "ConfigMap" {
+			return ""
+		}
+		return name
+	}
+	if host, _, _ := strings.Cut(p.Node, "."); host != "" && (strings.HasSuffix(p.Name, "-"+p.Node) || strings.HasSuffix(p.Name, "-"+host)) {
+		return ""
+	}
+	if m := replicaSetPod().FindStringSubmatch(p.Name); m != nil {
+		return m[1]
+	}
+	if m := ordinalPod().FindStringSubmatch(p.Name); m != nil {
+		return m[1]
+	}
+	if m := generatedPod().FindStringSubmatch(p.Name); m != nil {
+		return m[1]
+	}
+	if m := clippedPod().FindStringSubmatch(p.Name); m != nil {
+		return m[1]
+	}
+	return ""
+}
+
+// Replicated reports whether the pod is known to be a Deployment's or a
+// StatefulSet's, and so is neither a DaemonSet's nor a static pod.
+func (p Pod) Replicated() bool {
+	if kind, _, ok := strings.Cut(p.Owner, "/"); ok {
+		return kind == "ReplicaSet" || kind == "StatefulSet" || kind == "ReplicationController"
+	}
+	return p.Workload() != "" && (replicaSetPod().MatchString(p.Name) || ordinalPod().MatchString(p.Name))
+}

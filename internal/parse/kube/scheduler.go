@@ -1,0 +1,175 @@
+package kube
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Binding says that a pod was given a node.
+type Binding struct {
+	Span
+	Pod, Node string
+}
+
+var bindings = [...]Pattern{
+	NewPattern("Successfully assigned ", podRef+` to `+objectName),
+	NewPattern("Attempting to bind ", `(?:pod to node`+quote+` pod=`+quote+`)?`+podRef+`(?: to |`+quote+` node=`+quote+`)`+objectName),
+	NewPattern("Successfully bound pod to node", quote+` pod=`+quote+podRef+quote+` node=`+quote+objectName),
+	NewPattern("ssumePod", `(?:: |Volumes for pod `+quote+`)`+podRef+`(?: |`+quote+`, node `+quote+`)`+objectName),
+}
+
+// Bindings returns the choices of node that the scheduler's log and events record, in order.
+func Bindings(text string) []Binding {
+	var found []Binding
+	for _, pattern := range bindings {
+		for m := range pattern.All(text) {
+			// "Attempting to bind pod to node" with its fields cut off names neither.
+			if m.Groups[1] != "pod" {
+				found = append(found, Binding{m.Span, m.Groups[1], m.Groups[2]})
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b Binding) int { return cmp.Compare(a.Start, b.Start) })
+	return found
+}
+
+// Obstacle is a kind of reason for which the scheduler passes over a node.
+type Obstacle string
+
+// The obstacles.
+const (
+	NoRoom         Obstacle = "no room"
+	NodeDown       Obstacle = "node down"
+	NodePressure   Obstacle = "node under pressure"
+	Cordon         Obstacle = "cordon"
+	Tainted        Obstacle = "taint"
+	Selector       Obstacle = "node selector"
+	PodAffinity    Obstacle = "pod affinity"
+	AntiAffinity   Obstacle = "pod anti-affinity"
+	TopologySpread Obstacle = "topology spread"
+	HostPort       Obstacle = "host port"
+	VolumeZone     Obstacle = "volume's zone"
+	Volume         Obstacle = "volume"
+	OtherObstacle  Obstacle = "other"
+)
+
+// obstacles maps wordings, current and from before 1.10, to their kind. The first that matches counts.
+var obstacles = [...]struct {
+	kind     Obstacle
+	wordings []string
+}{
+	{NodeDown, []string{"unreachable", "not-ready", "not ready", "notready", "network-unavailable", "networkunavailable", "network unavailable", "/uninitialized", "/shutdown", "out-of-service"}},
+	{NodePressure, []string{"pressure", "out of disk", "outofdisk"}},
+	{Cordon, []string{"unschedulable"}},
+	{Tainted, []string{"taint"}},
+	{NoRoom, []string{"insufficient", "too many pods", "podfitsresources", "exceedsfree", "exceedsmaxpod"}},
+	{VolumeZone, []string{"volume node affinity", "volume's node affinity", "volume zone", "volumezone", "volumenodeaffinity"}},
+	{Volume, []string{"volume", "storage"}},
+	{AntiAffinity, []string{"anti-affinity", "interpodaffinity"}},
+	{PodAffinity, []string{"pod affinity"}},
+	{TopologySpread, []string{"topology spread"}},
+	{Selector, []string{"selector", "node affinity", "nodeaffinity"}},
+	{HostPort, []string{"ports"}},
+}
+
+func obstacleOf(reason string) Obstacle {
+	reason = strings.ToLower(reason)
+	for _, o := range obstacles {
+		if slices.ContainsFunc(o.wordings, func(w string) bool { return strings.Contains(reason, w) }) {
+			return o.kind
+		}
+	}
+	return OtherObstacle
+}
+
+// Refusal is one FailedScheduling message.
+type Refusal struct {
+	Span
+	// Pod is empty where the line does not name it.
+	Pod string
+	// Nodes is the size of the cluster, or 0 in the old wording, which omits it.
+	Nodes int
+	// Reasons leaves out the second tally, about preemption. A node can count under several.
+	Reasons []Reason
+}
+
+// Reason is one entry of a Refusal's tally.
+type Reason struct {
+	Nodes int
+	Text  string
+	Kind  Obstacle
+}
+
+// Count returns the most nodes that the tally can put down to the given obstacles.
+func (r Refusal) Count(kinds ...Obstacle) int {
+	n := 0
+	for _, reason := range r.Reasons {
+		if slices.Contains(kinds, reason.Kind) {
+			n += reason.Nodes
+		}
+	}
+	return min(n, cmp.Or(r.Nodes, n))
+}
+
+var (
+	tally    = NewPattern(" nodes are available", `: `)
+	oldTally = NewPattern("No nodes are available that match all of the ", `(?:following )?predicates:+ ((?:[\w /.-]+ \(\d+\)(?:, )?)+)`)
+	// An entry ends at a comma or full stop, except within a taint's braces or a resource's name.
+	tallyEntry    = lazy(`^(?:(\d{1,6})\s+)?((?:\{[^}]{0,200}\}(?:,\s+that\s+the\s+pod)?|\.\w|\n +[a-z]|[^,.;\n{}\]"\\])+)(,\s+)?`)
+	oldTallyEntry = lazy(`(\w[\w /.-]*) \((\d+)\)`)
+	refusedPod    = lazy(`(?:\bpod[/:]|event for |Name = \[|[pP]od[= ]` + quote + `|Unable to schedule )` + podRef)
+	clusterSize   = lazy(`\b0/(\d{1,6})$`)
+)
+
+// Refusals returns the FailedScheduling messages of a text, in order.
+func Refusals(text string) []Refusal {
+	var found []Refusal
+	end := 0
+	for m := range tally.All(text) {
+		near := text[max(0, m.Start-30):m.Start]
+		size := clusterSize().FindStringSubmatch(near)
+		if size == nil || m.Start < end || strings.Contains(near, "preemption:") {
+			continue
+		}
+		r := Refusal{Span: Span{m.Start - len(size[0]), m.End}, Nodes: int(number(size[1]))}
+		r.readReasons(text[:min(len(text), m.End+4*window)])
+		r.Pod = podBefore(text[min(end, r.Start):r.Start])
+		found, end = append(found, r), r.End
+	}
+	for m := range oldTally.All(text) {
+		r := Refusal{Span: m.Span, Pod: podBefore(text[:m.Start])}
+		for _, entry := range oldTallyEntry().FindAllStringSubmatch(m.Groups[1], -1) {
+			r.Reasons = append(r.Reasons, Reason{int(number(entry[2])), entry[1], obstacleOf(entry[1])})
+		}
+		found = append(found, r)
+	}
+	slices.SortFunc(found, func(a, b Refusal) int { return cmp.Compare(a.Start, b.Start) })
+	return found
+}
+
+func (r *Refusal) readReasons(text string) {
+	for {
+		entry := tallyEntry().FindStringSubmatch(text[r.End:min(len(text), r.End+400)])
+		if entry == nil || entry[1] == "" && len(r.Reasons) > 0 {
+			return
+		}
+		// YAML folds the message and doubles its apostrophes.
+		wording := strings.ReplaceAll(strings.Join(strings.Fields(entry[2]), " "), "''", "'")
+		// A reason without a count is about the pod, and so holds for every node.
+		r.Reasons = append(r.Reasons, Reason{cmp.Or(int(number(entry[1])), r.Nodes), wording, obstacleOf(wording)})
+		r.End += len(entry[0])
+		if entry[3] == "" {
+			return
+		}
+	}
+}
+
+// podBefore returns the last pod that the final line of text names.
+func podBefore(text string) string {
+	named := refusedPod().FindAllStringSubmatch(lineBefore(text, len(text), 300), -1)
+	if named == nil {
+		return ""
+	}
+	return named[len(named)-1][1]
+}
