@@ -101,7 +101,7 @@ func TestComputedCauseCrossesTests(t *testing.T) {
 // Ids are stored and linked from trackers, so a change here needs a migration.
 func TestIDsAreStable(t *testing.T) {
 	f := failure("[sig-apps] Job runs", "volume leaked on disk-1")
-	if got := fmt.Sprintf("%x %v", f.Test.Key, Of(f).Group); got != "STABLE" {
+	if got := fmt.Sprintf("%x %v", f.Test.Key, Of(f).Group); got != "276a8dece31bea1d 125dc452ed2e894a" {
 		t.Errorf("test key and group id are %s", got)
 	}
 }
