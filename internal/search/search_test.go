@@ -166,3 +166,25 @@ func BenchmarkMatch(b *testing.B) {
 		})
 	}
 }
+
+func TestBlocks(t *testing.T) {
+	const text = "hit 1\nb\nc\nhit 2\ne\nf\ng\n\nhit 3\n"
+	pattern, _ := Compile("hit")
+	for _, c := range []struct {
+		around, limit int
+		want          []string
+	}{
+		{0, 9, []string{"hit 1", "hit 2", "hit 3"}},
+		{1, 1, []string{"hit 1\nb"}},
+		{1, 9, []string{"hit 1\nb\nc\nhit 2\ne", "\nhit 3"}},
+		{2, 9, []string{strings.TrimSuffix(text, "\n")}},
+	} {
+		var got []string
+		for _, block := range pattern.Blocks(t.Context(), text, c.around, c.limit) {
+			got = append(got, text[block.Start:block.End])
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%d lines around %d matches: got %q, want %q", c.around, c.limit, got, c.want)
+		}
+	}
+}
