@@ -1,0 +1,122 @@
+package prow
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/flotsam-ci/flotsam/internal/gcs"
+	"github.com/flotsam-ci/flotsam/internal/triage"
+)
+
+// Folder is the listing of one run: the files that Flotsam can use.
+type Folder struct {
+	Files triage.Files
+	// Fingerprint changes when any of the files does. It is never zero.
+	Fingerprint int64
+	// Changed is when the newest file was written. It is zero for an empty folder.
+	Changed time.Time
+	// LogBytes is the stored size of the run's own build log.
+	LogBytes int64
+
+	source   *Source
+	path     RunPath
+	metadata map[string]gcs.Object
+	warnings []string
+}
+
+// List lists the run at path.
+func (s *Source) List(ctx context.Context, path string) (*Folder, error) {
+	objects, err := s.bucket.List(ctx, gcs.Query{
+		Folder: asFolder(path), Deep: true,
+		Glob: strings.Replace(triage.Glob, "{", "{"+startedFile+","+finishedFile+","+prowJobFile+",", 1),
+		Keep: func(name string) bool { return isMetadata(name) || triage.Role(name) != triage.RoleNone },
+	})
+	if err != nil {
+		return nil, err
+	}
+	folder := &Folder{source: s, metadata: map[string]gcs.Object{}}
+	folder.path, _, _ = SplitPath(path)
+	var listing []byte
+	for _, object := range objects {
+		listing = append(listing, object.Name...)
+		listing = binary.AppendVarint(binary.AppendVarint(listing, object.Size), object.Version)
+		folder.add(object)
+	}
+	folder.Fingerprint = int64(xxh3.Hash(listing) | 1)
+	return folder, nil
+}
+
+func (f *Folder) add(object gcs.Object) {
+	if object.Updated.After(f.Changed) {
+		f.Changed = object.Updated
+	}
+	switch {
+	case object.Refused:
+		f.warnings = append(f.warnings, clean(object.Name)+": not read, since this symbolic link is broken or leads out of the source")
+	case isMetadata(object.Name):
+		f.metadata[object.Name] = object
+	default:
+		if triage.Role(object.Name) == triage.RoleBuildLog && !strings.Contains(object.Name, "/") {
+			f.LogBytes += object.Size
+		}
+		f.Files.Add(triage.File{Name: printable(object.Name), Open: func(ctx context.Context) (io.ReadCloser, error) {
+			return f.source.bucket.Open(ctx, f.objectName(object.Name))
+		}})
+	}
+}
+
+func (f *Folder) objectName(name string) string { return asFolder(f.path.Path) + name }
+
+// OpenRun lists one run, given its directory or the URL of the run or of a file in it.
+func OpenRun(ctx context.Context, input string) (*Folder, error) {
+	if !IsURL(input) {
+		return openRunDirectory(ctx, input)
+	}
+	location, err := ParseURL(input)
+	if err != nil {
+		return nil, err
+	}
+	run, _, isRun := SplitPath(location.Path)
+	job, id, isLink := SplitLink(location.Path)
+	if !isRun && !isLink {
+		return nil, fmt.Errorf("%s is not a run: its path should end in JOB/BUILD-ID", location)
+	}
+	bucket, err := gcs.NewRemote(ctx, location.Bucket)
+	if err != nil {
+		return nil, err
+	}
+	source := &Source{bucket: bucket, origin: location.Source()}
+	if !isRun {
+		source.root, _ = layoutRoot(location.Path)
+		if run, err = source.follow(ctx, job, gcs.Object{Name: id + ".txt"}); err != nil {
+			return nil, fmt.Errorf("the link %s: %w", location, err)
+		}
+	}
+	folder, err := source.List(ctx, run.Path)
+	if err == nil && folder.Changed.IsZero() {
+		err = fmt.Errorf("%s holds no reports, logs or metadata: the run may have expired from the bucket", location)
+	}
+	return folder, err
+}
+
+func openRunDirectory(ctx context.Context, dir string) (*Folder, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	source, path := &Source{origin: dir}, ""
+	if root, ok := layoutRoot(dir); ok {
+		if run, file, ok := SplitPath(dir[len(root):]); ok && file == "" {
+			source.origin, path = filepath.Clean(root), run.Path
+		}
+	}
+	source.bucket = gcs.Dir{Path: dir, Mount: asFolder(path)}
+	return source.List(ctx, path)
+}
