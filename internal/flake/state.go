@@ -1,0 +1,226 @@
+package flake
+
+import (
+	"math"
+	"slices"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+// State sums up a test's history.
+type State string
+
+// The states.
+const (
+	Healthy   State = "healthy"
+	Flaky     State = "flaky"
+	Broken    State = "broken"
+	Recovered State = "recovered"
+	Unknown   State = "unknown"
+)
+
+// States lists every state, the worst first.
+var States = [...]State{Broken, Flaky, Recovered, Unknown, Healthy}
+
+// Sample is a run that says something about a test: it passed, flaked or failed.
+type Sample struct {
+	// Job tells the runs of one job from those of another.
+	Job     int32
+	Outcome ci.Outcome
+}
+
+func (s Sample) bad() bool { return s.Outcome != ci.Passed }
+
+const (
+	// minRuns is the fewest runs that show a test to be healthy.
+	minRuns = 5
+	// streak is the fewest runs in a row that break a test, or mend it.
+	streak = 3
+	// brokenChance is how seldom a test's usual flakes may produce a streak that counts as breakage.
+	brokenChance = 0.002
+	// maxFlakeRate bounds the rate that a few runs can suggest as a test's usual one.
+	maxFlakeRate = 0.6
+	// quietChance is how seldom a steady rate may produce a silence that counts as recovery.
+	quietChance = 0.02
+	// searchedChance takes the place of quietChance where the stretch was picked from many.
+	searchedChance = 0.0005
+	// flakyRate and flakyJobRate are the rates from which a test is flaky, overall and in one job.
+	flakyRate, flakyJobRate = 0.01, 0.05
+)
+
+// Judge returns the state that samples show, which come oldest first. A job in
+// which the test only passed can be left out, and its runs given as otherPasses.
+func Judge(samples []Sample, otherPasses int) State {
+	runs := len(samples) + otherPasses
+	jobs, pooled := failingJobs(samples)
+	switch {
+	case isBroken(pooled, 0, brokenChance):
+		return Broken
+	case hasRecovered(pooled):
+		return Recovered
+	case isBrokenInOne(jobs):
+		return Broken
+	case isFlaky(pooled, jobs, runs):
+		return Flaky
+	case runs < minRuns:
+		return Unknown
+	}
+	return Healthy
+}
+
+// failingJobs returns the samples of the jobs in which the test ever failed, apart
+// and together. Passes in other jobs would hide a fault of one platform.
+func failingJobs(samples []Sample) (jobs [][]Sample, pooled []Sample) {
+	var highest int32
+	for _, s := range samples {
+		highest = max(highest, s.Job)
+	}
+	sizes := make([]int, highest+1)
+	for _, s := range samples {
+		sizes[s.Job]++
+	}
+	place := make([]int, highest+1) // one more than the index in jobs
+	for _, s := range samples {
+		if s.bad() && place[s.Job] == 0 {
+			jobs = append(jobs, make([]Sample, 0, sizes[s.Job]))
+			place[s.Job] = len(jobs)
+		}
+	}
+	pooled = make([]Sample, 0, len(samples))
+	for _, s := range samples {
+		if i := place[s.Job] - 1; i >= 0 {
+			jobs[i], pooled = append(jobs[i], s), append(pooled, s)
+		}
+	}
+	return jobs, pooled
+}
+
+// isBroken reports whether samples end in a stretch of failures that the test's
+// flakes do not explain. It flakes at least at the rate usual.
+func isBroken(samples []Sample, usual, chance float64) bool {
+	start, failures, passes := failingStretch(samples)
+	if failures < streak {
+		return false
+	}
+	turns, chances := turnsToFailing(samples[:start])
+	p := max(usual, float64(turns)/float64(max(1, chances)))
+	// An upper bound on the chance of so many failures in a stretch of this length.
+	odds := math.Exp(logChoose(failures+passes, passes)) * math.Pow(min(p, maxFlakeRate), float64(failures))
+	return odds <= chance
+}
+
+// failingStretch finds the failures at the end of samples. A few lucky passes
+// within them or after them do not end the stretch.
+func failingStretch(samples []Sample) (start, failures, passes int) {
+	const passWeight = 3 // so a stretch holds over 75% failures
+	start = len(samples)
+	score, best, seen, passed, inRow := 0, 0, 0, 0, 0
+	for i, s := range slices.Backward(samples) {
+		if s.Outcome != ci.Failed {
+			if inRow++; inRow == streak {
+				break
+			}
+			if seen > 0 {
+				score, passed = score-passWeight, passed+1
+			}
+			continue
+		}
+		score, seen, inRow = score+1, seen+1, 0
+		// A lone pass just before the newest failure must not cut the stretch short.
+		if score > best || seen >= streak && passed == 1 && failures < streak {
+			best, start, failures, passes = max(best, score), i, seen, passed
+		}
+	}
+	return start, failures, passes
+}
+
+// turnsToFailing counts how often a pass was followed by a failure, and how often
+// by anything. That estimates the flake rate, and an old breakage adds only one.
+func turnsToFailing(samples []Sample) (turns, chances int) {
+	for i := 1; i < len(samples); i++ {
+		if samples[i-1].Outcome != ci.Failed {
+			chances++
+			if samples[i].Outcome == ci.Failed {
+				turns++
+			}
+		}
+	}
+	return turns, chances
+}
+
+func isBrokenInOne(jobs [][]Sample) bool {
+	var turns, chances int
+	for _, job := range jobs {
+		t, c := turnsToFailing(job)
+		turns, chances = turns+t, chances+c
+	}
+	// The turn into the stretch under test is no flake.
+	usual := float64(max(0, turns-1)) / float64(max(1, chances))
+	return slices.ContainsFunc(jobs, func(job []Sample) bool {
+		return isBroken(job, usual, brokenChance/float64(len(jobs)))
+	})
+}
+
+// hasRecovered reports whether failures have stopped for longer than chance
+// allows. One stray failure does not undo a clear recovery.
+func hasRecovered(samples []Sample) bool {
+	var bad []int
+	for i, s := range samples {
+		if s.bad() {
+			bad = append(bad, i)
+		}
+	}
+	if len(bad) < streak {
+		return false
+	}
+	last := bad[len(bad)-1]
+	clean := len(samples) - 1 - last
+	if clean >= streak {
+		if quietOdds(bad, clean) <= quietChance {
+			return true
+		}
+		start, failures, _ := failingStretch(samples[:last+1])
+		if float64(len(bad)-failures) < flakyJobRate*float64(start) && isBroken(samples[:last+1], 0, brokenChance) {
+			return true
+		}
+		for first := 1; first <= len(bad)-streak; first += 1 + len(bad)/32 {
+			if quietOdds(bad[first:], clean) <= searchedChance {
+				return true
+			}
+		}
+	}
+	before := bad[:len(bad)-1]
+	return len(before) >= streak && quietOdds(before, last-1-before[len(before)-1]) <= searchedChance
+}
+
+// quietOdds returns the chance that, at a steady rate, none of the failures after
+// the first would fall in the clean runs that follow the last: Fisher's exact test.
+func quietOdds(bad []int, clean int) float64 {
+	later, span := len(bad)-1, bad[len(bad)-1]-bad[0]
+	return math.Exp(logChoose(span, later) - logChoose(span+clean, later))
+}
+
+func isFlaky(pooled []Sample, jobs [][]Sample, runs int) bool {
+	// Failures with no pass after them may be the start of a breakage.
+	first := slices.IndexFunc(pooled, Sample.bad)
+	if first < 0 || !slices.ContainsFunc(pooled[first:], func(s Sample) bool { return s.Outcome != ci.Failed }) {
+		return false
+	}
+	if bad := countBad(pooled); bad >= 2 && float64(bad) >= flakyRate*float64(runs) {
+		return true
+	}
+	return slices.ContainsFunc(jobs, func(job []Sample) bool {
+		bad := countBad(job)
+		return bad >= streak && float64(bad) >= flakyJobRate*float64(len(job))
+	})
+}
+
+func countBad(samples []Sample) int {
+	n := 0
+	for _, s := range samples {
+		if s.bad() {
+			n++
+		}
+	}
+	return n
+}
