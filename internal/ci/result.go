@@ -33,6 +33,8 @@ type Test struct {
 type Result struct {
 	Test    *Test
 	Outcome Outcome
+	// Aggregated marks an aggregator's verdict on other runs. It stays out of test rates.
+	Aggregated bool
 }
 
 // Cases counts testcase elements as they stand in the reports.

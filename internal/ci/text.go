@@ -1,6 +1,7 @@
 package ci
 
 import (
+	"cmp"
 	"sort"
 	"strings"
 )
@@ -31,18 +32,28 @@ type Text struct {
 type Anchor struct {
 	Offset int `json:"offset"`
 	Line   int `json:"line"`
+	// File is set where the text from here on comes from another file than the Text's.
+	File string `json:"file,omitempty"`
+	// ReportLine is set where a report escapes the text's line breaks and so holds
+	// all of it on this one line. Line then counts within the text.
+	ReportLine int `json:"report_line,omitempty"`
 }
 
 // maxQuote bounds the text of one piece of evidence.
 const maxQuote = 2000
 
 // LineAt returns the file's line number for a byte offset in the body.
-func (t Text) LineAt(offset int) int {
+func (t Text) LineAt(offset int) int { return t.AnchorAt(offset).Line }
+
+// AnchorAt says where the byte at an offset in the body comes from.
+func (t Text) AnchorAt(offset int) Anchor {
 	from := Anchor{Line: 1}
 	if i := sort.Search(len(t.Anchors), func(i int) bool { return t.Anchors[i].Offset > offset }); i > 0 {
 		from = t.Anchors[i-1]
 	}
-	return from.Line + strings.Count(t.Body[from.Offset:offset], "\n")
+	from.Line += strings.Count(t.Body[from.Offset:offset], "\n")
+	from.Offset = offset
+	return from
 }
 
 // Cite quotes Body[start:end], widened to whole lines where those are short.
@@ -60,9 +71,10 @@ func (t Text) Cite(start, end int) Evidence {
 	} else if end+len(after) == len(t.Body) {
 		end = len(t.Body)
 	}
+	from := t.AnchorAt(start)
 	return Evidence{
-		File: t.File, Part: t.Part,
-		StartLine: t.LineAt(start), EndLine: t.LineAt(end),
+		File: cmp.Or(from.File, t.File), Part: t.Part,
+		StartLine: from.Line, EndLine: max(from.Line, t.LineAt(end)), ReportLine: from.ReportLine,
 		// A copy, so that a verdict does not keep a whole log alive.
 		Text: strings.Clone(Shorten(t.Body[start:end], maxQuote)),
 	}
@@ -70,10 +82,12 @@ func (t Text) Cite(start, end int) Evidence {
 
 // Slice returns Body[start:end] as a Text that keeps its line numbers.
 func (t Text) Slice(start, end int) Text {
-	part := Text{File: t.File, Part: t.Part, Body: t.Body[start:end], Anchors: []Anchor{{Line: t.LineAt(start)}}}
+	part := Text{File: t.File, Part: t.Part, Body: t.Body[start:end], Anchors: []Anchor{t.AnchorAt(start)}}
+	part.Anchors[0].Offset = 0
 	for _, anchor := range t.Anchors {
 		if start < anchor.Offset && anchor.Offset < end {
-			part.Anchors = append(part.Anchors, Anchor{Offset: anchor.Offset - start, Line: anchor.Line})
+			anchor.Offset -= start
+			part.Anchors = append(part.Anchors, anchor)
 		}
 	}
 	return part

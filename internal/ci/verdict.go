@@ -77,4 +77,7 @@ type Evidence struct {
 	StartLine int    `json:"start_line"`
 	EndLine   int    `json:"end_line"`
 	Text      string `json:"text"`
+	// ReportLine is the line of File that holds a whole message or output, where a
+	// report escapes its line breaks. StartLine and EndLine then count within it.
+	ReportLine int `json:"report_line,omitempty"`
 }

@@ -1,20 +1,95 @@
-// Package parse turns the files of a run into typed facts. It touches no
-// network, database or clock.
 package parse
 
 import (
+	"cmp"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
-	"github.com/flotsam-ci/flotsam/internal/redact"
 )
 
-// ReadText reads a log, cleaned and redacted.
+// How much of its end a text keeps. See excerpt for what it keeps besides.
+const (
+	maxBuildLog = 20 << 20
+	maxOutput   = 1 << 20
+	maxMessage  = 32 << 10
+)
+
+// ReadText reads a log or a list. See Source.Text.
 func ReadText(r io.Reader, file string, part ci.Part) (ci.Text, error) {
-	raw, err := io.ReadAll(io.LimitReader(r, 20<<20))
-	body := strings.ToValidUTF8(strings.TrimPrefix(string(raw), "\uFEFF"), "\uFFFD")
-	body = regexp.MustCompile(`[\x1b\x{FFFD}]?\[[0-9;]+m|\x1b\[[0-9;]*[A-Za-z]|[\r\x00]`).ReplaceAllString(body, "")
-	return ci.Text{File: file, Part: part, Body: redact.String(body)}, err
+	return Open(r, file, MaxFileBytes).Text(part)
+}
+
+// Text reads the file as a log or a list, cleaned and redacted. Of a long one it
+// keeps the end, 1 MiB of a test's output or 20 MiB of any other part, and the
+// passages before that which may tell of a failure.
+func (s *Source) Text(part ci.Part) (ci.Text, error) {
+	if damage := s.binary(); damage != nil {
+		return ci.Text{File: s.name, Part: part}, cmp.Or(s.Err(), damage)
+	}
+	kept := excerpt{tailBytes: maxBuildLog}
+	if part == ci.PartOutput {
+		kept.tailBytes = maxOutput
+	}
+	_, _ = io.Copy(&kept, s.reader) // s.Err has any error
+	text := kept.finish(1)
+	text.File, text.Part = s.name, part
+	return text, s.Err()
+}
+
+// Join puts texts end to end. Each line still knows its file and number.
+func Join(part ci.Part, texts ...ci.Text) ci.Text {
+	joined := ci.Text{Part: part}
+	var bodies []string
+	offset, lines := 0, 0
+	for _, text := range texts {
+		if text.Body == "" {
+			continue
+		}
+		if offset == 0 {
+			joined.File = text.File
+		} else if last := bodies[len(bodies)-1]; !strings.HasSuffix(last, "\n") {
+			bodies, offset, lines = append(bodies, "\n"), offset+1, lines+1
+		}
+		for _, anchor := range text.Slice(0, len(text.Body)).Anchors {
+			anchor.Offset += offset
+			if anchor.ReportLine != 0 {
+				anchor.Line += lines
+			}
+			if text.File != joined.File {
+				anchor.File = cmp.Or(anchor.File, text.File)
+			}
+			joined.Anchors = append(joined.Anchors, anchor)
+		}
+		bodies = append(bodies, text.Body)
+		offset, lines = offset+len(text.Body), lines+strings.Count(text.Body, "\n")
+	}
+	joined.Body = strings.Join(bodies, "")
+	return joined
+}
+
+// Shorten keeps the start and the end of a text, about limit bytes in all, and
+// nothing of the memory that the rest takes.
+func Shorten(text ci.Text, limit int) ci.Text {
+	if len(text.Body) <= limit {
+		return text
+	}
+	head := len(dropCutEnd(text.Body[:limit/2]))
+	tail := len(dropCutStart(text.Body[len(text.Body)-limit/2:]))
+	// Both slices count lines from the start of the text, which Join would add to.
+	end := text.Slice(len(text.Body)-tail, len(text.Body))
+	short := text.Slice(0, head)
+	short.Body += "\n" + end.Body
+	for _, anchor := range end.Anchors {
+		anchor.Offset += head + 1
+		short.Anchors = append(short.Anchors, anchor)
+	}
+	return short
+}
+
+// trimBlankLines drops the indentation that surrounds an element's text.
+func trimBlankLines(text ci.Text) ci.Text {
+	end := len(strings.TrimRight(text.Body, " \t\n"))
+	blank := end - len(strings.TrimLeft(text.Body[:end], " \t\n"))
+	return text.Slice(strings.LastIndexByte(text.Body[:blank], '\n')+1, end)
 }

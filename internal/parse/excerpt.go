@@ -1,0 +1,196 @@
+package parse
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/literal"
+	"github.com/flotsam-ci/flotsam/internal/redact"
+)
+
+const (
+	pageBytes = 16 << 10
+	// lookAhead is how many pages before leaving the tail a page is searched, so
+	// that a marker can still claim the pages that lead up to it.
+	lookAhead = 6
+	// maxCutLine is the most that is dropped to make a cut fall between lines.
+	maxCutLine = 1024
+)
+
+// page is a stretch of a text.
+type page struct {
+	data []byte
+	// number is the page's place in the text, and breaks the line breaks before it.
+	number, breaks int
+	claimed        bool
+}
+
+var sparePages = sync.Pool{New: func() any { return &page{data: make([]byte, 0, pageBytes)} }}
+
+// excerpt is a writer that keeps a bounded part of a text of any length: its
+// first page, its tail, and the pages around markers in between.
+//
+// Each marker has its own quota of pages, half for its first occurrences and
+// half for its last. So a line that repeats a million times cannot crowd out
+// one that is printed once.
+type excerpt struct {
+	tailBytes int
+
+	tail   []*page
+	first  *page
+	claims [][]*page // by marker
+	// pages and breaks count all that was written, searched the pages looked at.
+	pages, breaks, searched int
+}
+
+func (e *excerpt) Write(p []byte) (int, error) {
+	for rest := p; len(rest) > 0; {
+		if len(e.tail) == 0 || len(e.tail[len(e.tail)-1].data) == pageBytes {
+			e.addPage()
+		}
+		last := e.tail[len(e.tail)-1]
+		n := min(len(rest), pageBytes-len(last.data))
+		last.data = append(last.data, rest[:n]...)
+		e.breaks += bytes.Count(rest[:n], []byte("\n"))
+		rest = rest[n:]
+	}
+	return len(p), nil
+}
+
+func (e *excerpt) addPage() {
+	if len(e.tail)*pageBytes > e.tailBytes {
+		oldest := e.tail[0]
+		for ; e.searched <= oldest.number+lookAhead; e.searched++ {
+			e.search(e.searched - oldest.number)
+		}
+		e.tail = e.tail[1:]
+		if oldest.number == 0 {
+			e.first = oldest
+		} else if !oldest.claimed {
+			sparePages.Put(oldest)
+		}
+	}
+	next := sparePages.Get().(*page)
+	*next = page{data: next.data[:0], number: e.pages, breaks: e.breaks}
+	e.tail = append(e.tail, next)
+	e.pages++
+}
+
+// search lets each marker that starts in tail[i] claim the pages around it.
+func (e *excerpt) search(i int) {
+	markers, words := markerSet()
+	if e.claims == nil {
+		e.claims = make([][]*page, len(markers))
+	}
+	const overlap = 64 // more than any marker's length
+	seam := slices.Concat(e.tail[i].data[pageBytes-overlap:], e.tail[i+1].data[:overlap])
+	for _, data := range [...][]byte{e.tail[i].data, seam} {
+		for offset, index := range literal.Matches(words, data) {
+			m, claims := markers[index], e.claims[index]
+			if len(claims) > 0 && claims[len(claims)-1] == e.tail[i+1] || string(data[offset:offset+len(m.word)]) != m.word {
+				continue
+			}
+			half := max(m.pagesBefore+2, e.tailBytes/pageBytes/m.share/2)
+			for _, p := range e.tail[max(0, i-m.pagesBefore) : i+2] {
+				if len(claims) > 0 && p.number <= claims[len(claims)-1].number {
+					continue
+				}
+				if len(claims) == 2*half {
+					claims = slices.Delete(claims, half, half+1)
+				}
+				claims, p.claimed = append(claims, p), true
+			}
+			e.claims[index] = claims
+		}
+	}
+}
+
+// keptPages returns the pages to keep, in order. Claims take at most half as
+// much again as the tail, and the weightier markers choose first.
+func (e *excerpt) keptPages() []*page {
+	if e.first == nil {
+		return e.tail
+	}
+	earlier := map[int]*page{0: e.first}
+	budget := max(e.tailBytes/2, maxOutput) / pageBytes
+	for _, claims := range e.claims {
+		for _, p := range slices.Backward(claims) {
+			if p.number < e.tail[0].number && len(earlier) < budget {
+				earlier[p.number] = p
+			}
+		}
+	}
+	pages := slices.Clone(e.tail)
+	for _, p := range earlier {
+		pages = append(pages, p)
+	}
+	slices.SortFunc(pages, func(a, b *page) int { return cmp.Compare(a.number, b.number) })
+	return pages
+}
+
+// finish returns what was kept, cleaned and redacted, and empties the excerpt.
+// The text's first line is line firstLine of its file.
+func (e *excerpt) finish(firstLine int) ci.Text {
+	var text ci.Text
+	var passages []string
+	offset := 0
+	for pages := e.keptPages(); len(pages) > 0; {
+		n := 1
+		for n < len(pages) && pages[n].number == pages[n-1].number+1 {
+			n++
+		}
+		passage, line := concatenate(pages[:n]), firstLine+pages[0].breaks
+		if pages[0].number > 0 {
+			whole := dropCutStart(passage)
+			passage, line = whole, line+strings.Count(passage[:len(passage)-len(whole)], "\n")
+		}
+		if pages = pages[n:]; len(pages) > 0 {
+			passage = dropCutEnd(passage)
+		}
+		passage = redact.String(clean(passage, e.breaks == 0))
+		text.Anchors = append(text.Anchors, ci.Anchor{Offset: offset, Line: line})
+		passages, offset = append(passages, passage), offset+len(passage)+1
+	}
+	text.Body = strings.Join(passages, "\n")
+	e.reset()
+	return text
+}
+
+func (e *excerpt) reset() {
+	for _, p := range e.tail {
+		sparePages.Put(p)
+	}
+	clear(e.tail)
+	*e = excerpt{tailBytes: e.tailBytes, tail: e.tail[:0]}
+}
+
+func concatenate(pages []*page) string {
+	var all strings.Builder
+	all.Grow((len(pages)-1)*pageBytes + len(pages[len(pages)-1].data))
+	for _, p := range pages {
+		all.Write(p.data)
+	}
+	return all.String()
+}
+
+// dropCutStart drops the remains of a cut line from the start of s, or failing
+// that of a cut word: half a secret is no longer recognised as one.
+func dropCutStart(s string) string {
+	start := s[:min(len(s), maxCutLine)]
+	return strings.TrimLeftFunc(s[cmp.Or(strings.IndexByte(start, '\n')+1, strings.IndexByte(start, ' ')+1):], isCutRune)
+}
+
+// dropCutEnd does the same at the end of s.
+func dropCutEnd(s string) string {
+	from := max(0, len(s)-maxCutLine)
+	if i := cmp.Or(strings.LastIndexByte(s[from:], '\n')+1, strings.LastIndexByte(s[from:], ' ')+1); i > 0 {
+		return s[:from+i-1]
+	}
+	return strings.TrimRightFunc(s, isCutRune)
+}
+
+func isCutRune(r rune) bool { return r == '\uFFFD' }

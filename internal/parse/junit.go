@@ -1,0 +1,465 @@
+package parse
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"sync"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+// maxDepth bounds how deeply a report's elements nest.
+const maxDepth = 256
+
+// Report is what a JUnit file says beyond its single cases.
+type Report struct {
+	Cases ci.Cases
+	// TestBinary is the version of the tests, where a property gives it.
+	TestBinary string
+}
+
+// element is the part that an XML element plays in a report.
+type element uint8
+
+const (
+	otherElement element = iota
+	rootElement
+	suiteElement
+	caseElement
+	propertyElement
+	// The elements from here on hold text.
+	skippedElement
+	failureElement
+	// attemptElement is a failed try of a case that was run again.
+	attemptElement
+	traceElement
+	stdoutElement
+	stderrElement
+)
+
+func elementOf(name []byte) element {
+	switch string(name) {
+	case "testcase":
+		return caseElement
+	case "skipped":
+		return skippedElement
+	case "system-out":
+		return stdoutElement
+	case "system-err":
+		return stderrElement
+	case "failure", "error":
+		return failureElement
+	case "testsuite":
+		return suiteElement
+	case "testsuites", "testrun":
+		return rootElement
+	case "property":
+		return propertyElement
+	case "flakyFailure", "flakyError", "rerunFailure", "rerunError":
+		return attemptElement
+	case "stackTrace":
+		return traceElement
+	}
+	if local := localName(name); len(local) < len(name) {
+		return elementOf(local)
+	}
+	return otherElement
+}
+
+// openElement is an element whose end tag is still to come.
+type openElement struct {
+	element element
+	// into takes the element's text; nil discards it.
+	into *xmlText
+	// strayTags counts the tags in its text that were opened and not closed.
+	strayTags int
+}
+
+// openSuite is a testsuite whose end tag is still to come.
+type openSuite struct {
+	name  string
+	hash  uint64
+	cases int
+	// lastFailure holds the texts of its latest failed case.
+	lastFailure *CaseTexts
+	failed      bool
+}
+
+// junitReader holds the state and the buffers for reading one report.
+type junitReader struct {
+	xmlScanner
+	file   string
+	visit  func(*Case)
+	report Report
+
+	open     []openElement
+	suites   []openSuite
+	sawSuite bool
+
+	current            Case
+	inCase             bool
+	ofCase, underSuite caseTexts
+
+	// flaw is the first fault that was read past.
+	flaw *Damage
+}
+
+var junitReaders = sync.Pool{New: func() any { return new(junitReader) }}
+
+// Report reads the file as JUnit and calls visit for each case. From a damaged
+// file it takes the cases that it can, and returns a *Damage too.
+func (s *Source) Report(visit func(*Case)) (Report, error) {
+	if damage := s.binary(); damage != nil {
+		return Report{}, cmp.Or(s.Err(), damage)
+	}
+	r := junitReaders.Get().(*junitReader)
+	defer junitReaders.Put(r)
+	r.reset(s.reader)
+	r.file, r.visit, r.report, r.flaw, r.sawSuite = s.name, visit, Report{}, nil, false
+	r.suites = append(r.suites[:0], openSuite{})
+
+	stop := r.read()
+	line := r.line()
+	// Of a case that was cut off, only a failure is certain.
+	if r.inCase && r.current.Outcome != ci.Failed {
+		r.inCase = false
+		r.ofCase.drop()
+	}
+	r.closeFrom(0)
+	r.endSuite()
+	r.r, r.visit = nil, nil
+
+	switch {
+	case s.Err() != nil:
+		return r.report, s.Err()
+	case !r.sawSuite && r.report.Cases.Total == 0:
+		cause := "this is not a JUnit report: it has no testsuite element"
+		if s.content.N > s.limit {
+			cause = "the report is empty"
+		}
+		return r.report, &Damage{File: s.name, Cause: errors.New(cause)}
+	case stop != nil:
+		return r.report, &Damage{s.name, line, fmt.Errorf("%w; kept the %s before it", stop, countCases(r.report))}
+	case r.flaw != nil:
+		r.flaw.Cause = fmt.Errorf("%w; read past it and kept %s", r.flaw.Cause, countCases(r.report))
+		return r.report, r.flaw
+	}
+	return r.report, nil
+}
+
+func countCases(report Report) string {
+	if report.Cases.Total == 1 {
+		return "1 case"
+	}
+	return fmt.Sprintf("%d cases", report.Cases.Total)
+}
+
+var errCutOff = errors.New("the file ends inside an element")
+
+// read goes through the file, and returns why it stopped early if it did.
+func (r *junitReader) read() error {
+	for r.text(r.top().into) {
+		if err := r.markup(); err != nil {
+			return err
+		}
+	}
+	if len(r.open) > 0 {
+		return errCutOff
+	}
+	return nil
+}
+
+func (r *junitReader) top() openElement {
+	if len(r.open) == 0 {
+		return openElement{}
+	}
+	return r.open[len(r.open)-1]
+}
+
+func (r *junitReader) noteFlaw(cause string) {
+	if r.flaw == nil {
+		r.flaw = &Damage{r.file, r.line(), errors.New(cause)}
+	}
+}
+
+// markup reads what starts with the '<' at the scanner.
+func (r *junitReader) markup() error {
+	const lookBytes = 256
+	rest := r.ahead(lookBytes)
+	rest = rest[:min(len(rest), lookBytes)]
+	if len(rest) == 1 {
+		return errCutOff
+	}
+	if rest[1] == '!' || rest[1] == '?' {
+		return r.special(rest)
+	}
+	closing, nameStart := rest[1] == '/', 1
+	if closing {
+		nameStart = 2
+	}
+	nameEnd := nameStart + nameLength(rest[nameStart:])
+	element := elementOf(rest[nameStart:nameEnd])
+	if nameEnd == nameStart || !r.isTag(element, closing) {
+		r.strayTag(rest, closing)
+		return nil
+	}
+	if !r.readTag(nameEnd) {
+		if r.eof {
+			return errCutOff
+		}
+		return fmt.Errorf("a tag is longer than %d MiB", maxTagBytes>>20)
+	}
+	if r.tag.malformed {
+		r.noteFlaw("a tag is malformed")
+	}
+	if closing {
+		r.end(element)
+		return nil
+	}
+	if len(r.open) == maxDepth {
+		return fmt.Errorf("elements nest more than %d deep", maxDepth)
+	}
+	r.start(element)
+	if r.tag.empty {
+		r.closeFrom(len(r.open) - 1)
+	}
+	return nil
+}
+
+// special reads a CDATA section, a comment or a declaration.
+func (r *junitReader) special(rest []byte) error {
+	var complete bool
+	switch {
+	case bytes.HasPrefix(rest, []byte("<![CDATA[")):
+		r.pos += len("<![CDATA[")
+		complete = r.through("]]>", r.top().into)
+	case bytes.HasPrefix(rest, []byte("<!--")):
+		r.pos += len("<!--")
+		complete = r.through("-->", nil)
+	default:
+		// A DOCTYPE's inner declarations each end at their own '>'.
+		complete = r.through(">", nil)
+	}
+	if !complete {
+		return errCutOff
+	}
+	return nil
+}
+
+// isTag reports whether a tag belongs to the report's structure. In a
+// message, "<nil>" or "<error>" is text that its writer failed to escape.
+func (r *junitReader) isTag(e element, closing bool) bool {
+	top := r.top().element
+	return top < skippedElement || e == caseElement || e == suiteElement ||
+		closing && (e == top || e == attemptElement) || top == attemptElement && e >= traceElement
+}
+
+// strayTag keeps a '<' as text.
+func (r *junitReader) strayTag(rest []byte, closing bool) {
+	if r.top().element < skippedElement {
+		r.noteFlaw("a '<' opens no tag")
+	} else if top := &r.open[len(r.open)-1]; closing {
+		top.strayTags--
+	} else if end := bytes.IndexByte(rest, '>'); end < 0 || rest[end-1] != '/' {
+		top.strayTags++
+	}
+	r.top().into.addEscaped(rest[:1])
+	r.pos++
+}
+
+func (r *junitReader) start(e element) {
+	var into *xmlText
+	switch e {
+	case rootElement:
+		r.sawSuite = true
+	case suiteElement:
+		r.closeCase()
+		r.startSuite()
+	case caseElement:
+		r.closeCase()
+		r.startCase()
+	case propertyElement:
+		if string(r.tag.attribute("name")) == "TestVersion" {
+			r.report.TestBinary = decodeName(r.tag.attribute("value"))
+		}
+	case skippedElement:
+		if r.inCase && r.current.Outcome != ci.Failed {
+			r.current.Outcome = ci.Skipped
+		}
+	case failureElement, attemptElement:
+		into = r.startFailure(e)
+	case traceElement:
+		into = r.top().into
+	case stdoutElement, stderrElement:
+		into = r.startOutput(e)
+	case otherElement:
+	}
+	r.open = append(r.open, openElement{element: e, into: into})
+}
+
+func (r *junitReader) startSuite() {
+	r.sawSuite = true
+	r.takeSuiteTexts()
+	name := cmp.Or(decodeName(r.tag.attribute("name")), r.suite().name)
+	r.suites = append(r.suites, openSuite{name: name, hash: maphash.String(spellingSeed, name)})
+}
+
+func (r *junitReader) suite() *openSuite { return &r.suites[len(r.suites)-1] }
+
+func (r *junitReader) startCase() {
+	c, suite := &r.current, r.suite()
+	*c = Case{Suite: suite.name, suiteHash: suite.hash, Outcome: ci.Passed, class: c.class[:0], name: c.name[:0]}
+	r.inCase = true
+	for _, a := range r.tag.attributes {
+		switch string(a.name) {
+		case "name":
+			c.name = append(c.name[:0], a.value...)
+		case "classname":
+			c.class = append(c.class[:0], a.value...)
+		case "lifecycle":
+			c.Informing = string(a.value) == "informing"
+		case "status":
+			switch string(a.value) {
+			case "notrun", "disabled", "skipped", "pending", "ignored":
+				c.Outcome = ci.Skipped
+			}
+		}
+	}
+}
+
+// texts returns where the text of the element being opened belongs, if anywhere.
+func (r *junitReader) texts() *caseTexts {
+	switch top := r.top(); {
+	case top.element == caseElement, top.element == attemptElement && top.into != nil:
+		return &r.ofCase
+	case top.element == suiteElement, top.element == rootElement:
+		return &r.underSuite
+	}
+	return nil
+}
+
+func (r *junitReader) startFailure(e element) *xmlText {
+	texts, outcome := r.texts(), &r.current.Outcome
+	switch {
+	case texts == nil:
+		return nil
+	case e == attemptElement:
+		// One attempt tells the story.
+		if !r.inCase || *outcome > ci.Passed {
+			return nil
+		}
+		*outcome = ci.Flaked
+	case r.inCase:
+		*outcome = ci.Failed
+	default:
+		r.suite().failed = true
+	}
+	line := r.line()
+	if message := r.tag.attribute("message"); len(message) > 0 {
+		texts.reason.begin(line - bytes.Count(message, []byte("\n")))
+		texts.reason.addEscaped(message)
+	}
+	texts.detail.begin(line)
+	return &texts.detail
+}
+
+func (r *junitReader) startOutput(e element) *xmlText {
+	texts := r.texts()
+	if texts == nil || r.tag.empty || r.inCase && r.current.Outcome == ci.Skipped {
+		return nil
+	}
+	into := &texts.stdout
+	if e == stderrElement {
+		into = &texts.stderr
+	}
+	into.begin(r.line())
+	return into
+}
+
+// end closes the innermost element of a kind, and whatever was left open in it.
+func (r *junitReader) end(e element) {
+	for i, open := range slices.Backward(r.open) {
+		if open.element == e {
+			if i < len(r.open)-1 {
+				r.noteFlaw("an element is not closed")
+			}
+			r.closeFrom(i)
+			return
+		}
+		if open.element == caseElement && e != suiteElement && e != rootElement {
+			break
+		}
+	}
+	r.noteFlaw("an end tag closes nothing")
+}
+
+// closeCase closes a case that the next case or suite finds still open.
+func (r *junitReader) closeCase() {
+	if r.inCase {
+		r.noteFlaw("a testcase is not closed")
+		r.closeFrom(slices.IndexFunc(r.open, func(o openElement) bool { return o.element == caseElement }))
+	}
+}
+
+// closeFrom closes the open elements from a depth inwards.
+func (r *junitReader) closeFrom(depth int) {
+	for len(r.open) > depth {
+		top := r.top()
+		r.open = r.open[:len(r.open)-1]
+		switch {
+		case top.element == caseElement && r.inCase:
+			r.endCase()
+		case top.element == suiteElement:
+			r.endSuite()
+		case top.strayTags != 0:
+			r.noteFlaw("a text has an unescaped '<'")
+		}
+	}
+}
+
+func (r *junitReader) endCase() {
+	c, counts := &r.current, &r.report.Cases
+	r.inCase = false
+	if c.Outcome == ci.Passed && r.ofCase.retried() {
+		c.Outcome = ci.Flaked
+	}
+	c.Aggregated = r.ofCase.aggregated()
+	counts.Total++
+	switch c.Outcome {
+	case ci.Failed:
+		counts.Failed++
+	case ci.Skipped:
+		counts.Skipped++
+	case ci.Passed, ci.Flaked:
+		counts.Passed++
+	}
+	if c.Outcome >= ci.Flaked {
+		c.Texts = r.ofCase.take(r.file)
+	}
+	r.ofCase.drop()
+	r.suite().cases++
+	r.suite().lastFailure = c.Texts
+	r.visit(c)
+}
+
+func (r *junitReader) endSuite() {
+	r.takeSuiteTexts()
+	r.suites = r.suites[:len(r.suites)-1]
+}
+
+// takeSuiteTexts deals with the failure and the output directly under the current suite.
+func (r *junitReader) takeSuiteTexts() {
+	switch suite := r.suite(); {
+	case suite.failed:
+		suite.failed = false
+		r.visit(&Case{Suite: suite.name, suiteHash: suite.hash, Outcome: ci.Failed, WholeSuite: true, Texts: r.underSuite.take(r.file)})
+	case suite.cases == 1 && suite.lastFailure != nil && suite.lastFailure.Output.Body == "":
+		// Bazel runs one program as a suite of one case, and puts its log here.
+		suite.lastFailure.Output = r.underSuite.take(r.file).Output
+	}
+	r.underSuite.drop()
+}

@@ -1,0 +1,105 @@
+package parse
+
+import (
+	"bytes"
+	"hash/maphash"
+	"math/bits"
+	"strings"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+// maxNameBytes bounds the name of a suite, a class or a test.
+const maxNameBytes = 2000
+
+var spellingSeed = maphash.MakeSeed()
+
+// Case is a testcase element. The reader reuses it for the next one.
+type Case struct {
+	Suite string
+	// Outcome is Flaked where the element itself records a failed attempt and a pass.
+	Outcome ci.Outcome
+	// Informing marks a case whose failure does not fail the job.
+	Informing bool
+	// Aggregated marks an aggregator's verdict on other runs.
+	Aggregated bool
+	// WholeSuite marks a failure or error directly under a suite, which is no testcase.
+	WholeSuite bool
+	// Texts is set if the case failed or flaked, and may be kept. A suite's
+	// output is added to it later if the suite has no other case.
+	Texts *CaseTexts
+
+	// class and name are as written in the file.
+	class, name []byte
+	suiteHash   uint64
+}
+
+// CaseTexts is what a report says of a failure.
+type CaseTexts struct {
+	Message ci.Text
+	// Output is empty where it would add nothing to Message.
+	Output ci.Text
+}
+
+// Spelling is a hash of suite, class and name, good for as long as the process
+// runs. It costs far less than Names.
+func (c *Case) Spelling() uint64 {
+	return c.suiteHash ^ bits.RotateLeft64(maphash.Bytes(spellingSeed, c.class), 21) ^
+		bits.RotateLeft64(maphash.Bytes(spellingSeed, c.name), 42)
+}
+
+// Names returns the case's class and name.
+func (c *Case) Names() (class, name string) { return decodeName(c.class), decodeName(c.name) }
+
+func decodeName(written []byte) string {
+	return ci.Shorten(Clean(string(unescape(bytes.Clone(written)))), maxNameBytes)
+}
+
+// caseTexts gathers the elements of a case, or those directly under a suite.
+type caseTexts struct {
+	// reason is a failure's message attribute, and detail its content.
+	reason, detail, stdout, stderr xmlText
+}
+
+func (c *caseTexts) drop() {
+	c.reason.drop()
+	c.detail.drop()
+	c.stdout.drop()
+	c.stderr.drop()
+}
+
+func (c *caseTexts) take(file string) *CaseTexts {
+	reason, detail := c.reason.take(file), c.detail.take(file)
+	// Go's converters call every failure "Failed".
+	if detail.Body != "" && (reason.Body == "Failed" || strings.Contains(detail.Body, reason.Body)) {
+		reason = ci.Text{}
+	}
+	if reason.Body != "" && detail.Body != "" && detail.Anchors[0].ReportLine != 0 && reason.Anchors[0].ReportLine == 0 {
+		reason.Anchors = []ci.Anchor{{Line: 1, ReportLine: reason.Anchors[0].Line}}
+	}
+	message := Join(ci.PartMessage, reason, detail)
+
+	var outputs []ci.Text
+	if len(message.Body) > maxMessage {
+		outputs = append(outputs, message)
+	}
+	for _, output := range [...]ci.Text{c.stdout.take(file), c.stderr.take(file)} {
+		if output.Body != detail.Body && output.Body != message.Body {
+			outputs = append(outputs, output)
+		}
+	}
+	texts := &CaseTexts{Message: Shorten(message, maxMessage), Output: Join(ci.PartOutput, outputs...)}
+	texts.Message.File, texts.Output.File = file, file
+	return texts
+}
+
+// retried reports whether Ginkgo's timeline shows an attempt that failed.
+func (c *caseTexts) retried() bool {
+	return bytes.Contains(c.stderr.pending, []byte("↺ @ "))
+}
+
+// aggregated reports whether the output is the YAML of OpenShift's aggregator.
+func (c *caseTexts) aggregated() bool {
+	out := c.stdout.pending
+	return bytes.HasPrefix(out, []byte("name: ")) && bytes.Contains(out, []byte("testsuitename: "))
+}

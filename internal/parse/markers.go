@@ -1,0 +1,53 @@
+package parse
+
+import (
+	"sync"
+
+	"github.com/flotsam-ci/flotsam/internal/literal"
+	"github.com/flotsam-ci/flotsam/internal/parse/kube"
+)
+
+// marker is a word whose surroundings are kept from a text too long to keep whole.
+type marker struct {
+	word string
+	// pagesBefore is how far back its surroundings reach.
+	pagesBefore int
+	// share says that the marker may claim pages for one share'th of the tail's size.
+	share int
+}
+
+// No word is shorter than six bytes, which lets the search skip two bytes in three.
+var (
+	// failureWords are how test runners and runtimes announce a failure.
+	failureWords = []string{
+		"fail [", "[FAILED]", "FAIL: ", "• Failure", "• Panic", "[PANICKED]", "[TIMEDOUT]", "[INTERRUPTED]", "failed: (",
+		"panic: ", "fatal error: ", "DATA RACE", "Error Trace:", "Unexpected error:", "Expected error:", "Timed out after",
+		"Some steps failed", "Process did not finish", "Traceback (most", "AssertionError", "FAILED ", "[build failed]",
+		"Attempt #", "Ran for ", " Specs in ",
+	}
+	// errorWords are how other tools do, and how much noise reads too.
+	errorWords = []string{
+		"error: ", "Error: ", "ERROR:", "ERROR ", "fatal: ", "FATAL:", "level=error", "level=fatal", ": *** ", "Error from server",
+		"Expected", "failed to ", "Failed to ", "Unable to ", "unable to ", "timed out", "i/o timeout", "deadline exceeded",
+		"connection refused", "no such host", "space left", "undefined: ", "exit status", "exit code", "Exception", "Evicted", "OOMKilled",
+	}
+)
+
+// markerSet returns the markers, weightiest first, and a search for their words.
+var markerSet = sync.OnceValues(func() ([]marker, *literal.Set) {
+	var markers []marker
+	var words []string
+	for _, class := range []struct {
+		words              []string
+		pagesBefore, share int
+	}{
+		{failureWords, lookAhead, 16},
+		{kube.Markers, 1, 32},
+		{errorWords, 1, 128},
+	} {
+		for _, word := range class.words {
+			markers, words = append(markers, marker{word, class.pagesBefore, class.share}), append(words, word)
+		}
+	}
+	return markers, literal.NewSet(words...)
+})

@@ -1,0 +1,110 @@
+// Package parse turns the files of a run into typed facts. It touches no
+// network, database or clock, and its memory does not grow with a file's size.
+package parse
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxFileBytes is the default limit on a file's size, after inflating.
+const MaxFileBytes = 4 << 30
+
+// headBytes is how much of a file decides its kind.
+const headBytes = 8 << 10
+
+// ErrTooLarge is the cause of the Damage of a file that passes its size limit.
+var ErrTooLarge = errors.New("the file is too large")
+
+// Damage is a fault in a file's content. Whatever could be read is returned
+// beside it. Any other error from this package is the reader's own.
+type Damage struct {
+	File string
+	// Line is zero where no line is to blame.
+	Line  int
+	Cause error
+}
+
+func (d *Damage) Error() string {
+	if d.Line == 0 {
+		return fmt.Sprintf("%s: %v", d.File, d.Cause)
+	}
+	return fmt.Sprintf("%s:%d: %v", d.File, d.Line, d.Cause)
+}
+
+func (d *Damage) Unwrap() error { return d.Cause }
+
+// Source is a file being read as UTF-8, inflated if it is gzipped. Read it
+// once, with Text or Report.
+type Source struct {
+	name string
+	// raw and decoded tell a failed read, which is worth a retry, from bad content.
+	raw, decoded quietReader
+	content      io.LimitedReader
+	limit        int64
+	reader       *bufio.Reader
+}
+
+// quietReader keeps a reader's error to itself, and just ends there.
+type quietReader struct {
+	r   io.Reader
+	err error
+}
+
+func (q *quietReader) Read(p []byte) (n int, err error) {
+	if q.err == nil {
+		n, q.err = q.r.Read(p)
+	}
+	if q.err != nil {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (q *quietReader) failed() bool { return q.err != nil && q.err != io.EOF } //nolint:errorlint // a wrapped EOF is a cut connection
+
+// Open starts reading a file of at most limit bytes, counted after inflating.
+func Open(r io.Reader, name string, limit int64) *Source {
+	s := &Source{name: name, raw: quietReader{r: r}, limit: limit}
+	buffered := bufio.NewReaderSize(&s.raw, headBytes)
+	// A bucket can gzip a file that was gzipped already.
+	for range 2 {
+		if head, _ := buffered.Peek(2); string(head) != "\x1f\x8b" {
+			break
+		}
+		inflated, err := gzip.NewReader(buffered)
+		if err != nil {
+			s.decoded.err = err
+			break
+		}
+		buffered = bufio.NewReaderSize(inflated, headBytes)
+	}
+	s.decoded.r = buffered
+	// Only a byte order mark needs the decoder, whose copying would slow every other file.
+	if head, _ := buffered.Peek(1); bytes.ContainsAny(head, "\xef\xfe\xff") {
+		s.decoded.r = transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
+	}
+	s.content = io.LimitedReader{R: &s.decoded, N: limit + 1}
+	s.reader = bufio.NewReaderSize(&s.content, headBytes)
+	return s
+}
+
+// Err says why reading ended before the end of the file, if it did.
+func (s *Source) Err() error {
+	switch {
+	case s.raw.failed():
+		return fmt.Errorf("reading %s: %w", s.name, s.raw.err)
+	case s.content.N <= 0:
+		return &Damage{File: s.name, Cause: fmt.Errorf("%w: the limit is %d MiB, inflated", ErrTooLarge, s.limit>>20)}
+	case s.decoded.failed():
+		return &Damage{File: s.name, Cause: fmt.Errorf("the gzip data is damaged (%w); kept what came before", s.decoded.err)}
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package parse
+
+import (
+	"bytes"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+const (
+	maxEntityBytes = len("&#x0010FFFF;")
+	// maxPendingBytes is how much text waits undecoded in the hope that its case passes.
+	maxPendingBytes = 256 << 10
+)
+
+// xmlText gathers the text of one or more elements. Most text belongs to cases
+// that pass, so it is decoded as late as can be. A nil *xmlText discards.
+type xmlText struct {
+	pending []byte
+	kept    excerpt
+	// line is where the text starts in the file, or zero while there is none.
+	line int
+	// escapedBreaks is set once a line break was written as an entity.
+	escapedBreaks bool
+}
+
+// begin starts another element's text, at a line of the file.
+func (t *xmlText) begin(line int) {
+	if t.line == 0 {
+		t.line, t.kept.tailBytes = line, maxOutput
+		return
+	}
+	t.addEscaped([]byte("&#10;"))
+}
+
+func (t *xmlText) addEscaped(p []byte) {
+	if t == nil {
+		return
+	}
+	if t.pending = append(t.pending, p...); len(t.pending) > maxPendingBytes {
+		t.decode()
+	}
+}
+
+func (t *xmlText) addLiteral(p []byte) {
+	if t == nil {
+		return
+	}
+	t.decode()
+	_, _ = t.kept.Write(p)
+}
+
+func (t *xmlText) decode() {
+	literalBreaks := t.kept.breaks + bytes.Count(t.pending, []byte("\n"))
+	_, _ = t.kept.Write(unescape(t.pending))
+	t.escapedBreaks = t.escapedBreaks || t.kept.breaks > literalBreaks
+	t.pending = t.pending[:0]
+}
+
+// take returns the text, and starts afresh.
+func (t *xmlText) take(file string) ci.Text {
+	if t.line == 0 {
+		return ci.Text{}
+	}
+	t.decode()
+	first, reportLine := t.line, 0
+	if t.escapedBreaks {
+		first, reportLine = 1, t.line
+	}
+	text := t.kept.finish(first)
+	text.File = file
+	for i := range text.Anchors {
+		text.Anchors[i].ReportLine = reportLine
+	}
+	t.drop()
+	return trimBlankLines(text)
+}
+
+func (t *xmlText) drop() {
+	if t.line != 0 {
+		t.kept.reset()
+		t.pending, t.line, t.escapedBreaks = t.pending[:0], 0, false
+	}
+}
+
+// unescape decodes entities in place. It leaves alone those that it does not
+// know, a document's own among them, so that no text can expand.
+func unescape(p []byte) []byte {
+	out := p[:0]
+	for {
+		i := bytes.IndexByte(p, '&')
+		if i < 0 {
+			return append(out, p...)
+		}
+		out, p = append(out, p[:i]...), p[i:]
+		r, n := entity(p[:min(len(p), maxEntityBytes)])
+		out, p = utf8.AppendRune(out, r), p[n:]
+	}
+}
+
+// entity returns the character that p opens with, and the length of its spelling.
+func entity(p []byte) (rune, int) {
+	end := bytes.IndexByte(p, ';')
+	if end < 0 {
+		return '&', 1
+	}
+	switch name := p[1:end]; string(name) {
+	case "#xA":
+		return '\n', end + 1
+	case "quot", "#34":
+		return '"', end + 1
+	case "apos", "#39":
+		return '\'', end + 1
+	case "lt":
+		return '<', end + 1
+	case "gt":
+		return '>', end + 1
+	case "amp":
+		return '&', end + 1
+	default:
+		digits, numeric := bytes.CutPrefix(name, []byte("#"))
+		base := 10
+		if hex, ok := bytes.CutPrefix(digits, []byte("x")); ok {
+			digits, base = hex, 16
+		}
+		if code, err := strconv.ParseUint(string(digits), base, 21); numeric && err == nil {
+			return rune(code), end + 1
+		}
+		return '&', 1
+	}
+}
