@@ -3,37 +3,72 @@ package classify
 
 import (
 	"cmp"
-	"errors"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 )
 
+// revision goes up with each change to the engine, a Check or a parser that can
+// change a verdict. Changes to a rule's fields show in the version by themselves.
+const revision = 1
+
 // Classifier applies the built-in rules and a team's own. It is safe for concurrent use.
 type Classifier struct {
 	rules []*Rule
+	team  []*teamRule
+	vocabulary
+	version func() string
 }
 
 // New returns a classifier with the built-in rules and those in the given YAML files.
 func New(teamRules ...string) (*Classifier, error) {
-	if len(teamRules) > 0 {
-		return nil, errors.New("team rules are not supported yet")
+	rules := builtinRules()
+	team, err := loadTeamRules(teamRules, rules)
+	if err != nil {
+		return nil, err
 	}
-	return &Classifier{rules: builtinRules()}, nil
+	c := &Classifier{rules: rules, team: team, vocabulary: newVocabulary(rules)}
+	c.version = sync.OnceValue(c.digest)
+	return c, nil
 }
 
 // Version identifies the rules. It changes whenever a verdict may.
-func (c *Classifier) Version() string { return "1" }
+func (c *Classifier) Version() string { return c.version() }
+
+func (c *Classifier) digest() string {
+	hash := sha256.New()
+	for _, r := range c.rules {
+		fmt.Fprintln(hash, r.ID, r.Label, r.Confidence, r.Action, r.Literals, r.OverInfra, r.With, r.Unless,
+			r.In, r.Summary, r.Missing, r.MayTimeOut, r.Stalls, r.BeforeChange)
+		if r.Pattern != nil {
+			fmt.Fprintln(hash, r.Pattern.source)
+		}
+	}
+	for _, r := range c.team {
+		fmt.Fprintf(hash, "%#v\n", r.spec)
+	}
+	return fmt.Sprintf("%d-%x", revision, hash.Sum(nil)[:4])
+}
 
 // Classify judges one failure.
 func (c *Classifier) Classify(in Input) ci.Verdict {
-	s := &Subject{Input: in}
-	s.Failing = findFailing(s)
-	s.Plain = ci.Verdict{
-		Label: ci.Unclassified, Confidence: ci.Low, Rule: "no-rule",
-		Summary: "No rule recognises this failure.", Action: "Read the log.",
-		Missing: []string{"The line that failed the test."}, Cause: s.Failing.Says,
+	message, output := c.all.scan(in.Message), c.all.scan(in.Output)
+	j := judge{c, readForward(ci.Text{Body: in.Test}, 0, statementLimit, nil).lower}
+	failing, plain := j.plain(message, output, in.Description)
+	s := &Subject{Input: in, Failing: failing.statement(), Plain: plain, inTest: failing.whole}
+
+	gated := make([]bool, len(c.rules))
+	for _, text := range [...]scanned{message, output} {
+		for _, h := range text.hits {
+			for _, i := range h.rules {
+				gated[i] = true
+			}
+		}
 	}
-	verdict := c.check(s)
+	verdict := c.applyTeamRules(s, c.check(s, gated))
 	verdict.Evidence = orEmpty(verdict.Evidence)
 	verdict.Findings = orEmpty(verdict.Findings)
 	verdict.Missing = orEmpty(verdict.Missing)
@@ -42,12 +77,12 @@ func (c *Classifier) Classify(in Input) ci.Verdict {
 
 // check runs the rules that have a Check. The surest verdict among them replaces
 // the plain one, and the others become findings.
-func (c *Classifier) check(s *Subject) ci.Verdict {
+func (c *Classifier) check(s *Subject, gated []bool) ci.Verdict {
 	var found []*ci.Verdict
 	var best *ci.Verdict
 	outage := s.Plain.Label.Infra() && s.Plain.Confidence.Sure()
-	for _, rule := range c.rules {
-		if rule.Check == nil || !s.mentions(rule.Literals) {
+	for i, rule := range c.rules {
+		if rule.Check == nil || len(rule.Literals) > 0 && !gated[i] {
 			continue
 		}
 		v := rule.Check(s)
@@ -67,6 +102,7 @@ func (c *Classifier) check(s *Subject) ci.Verdict {
 	verdict := s.Plain
 	if best != nil {
 		verdict = *best
+		verdict.Findings = slices.Concat(verdict.Findings, s.Plain.Findings)
 	}
 	for _, v := range found {
 		if v != best {

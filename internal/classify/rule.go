@@ -1,13 +1,16 @@
 package classify
 
 import (
+	"regexp"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 )
 
-// Rule is one kind of failure. It has a Pattern, which reads the statement that
-// failed the test, or a Check, which may read anything.
+// Rule is one kind of failure. A rule with a Check may read anything. Any other
+// is a wording rule: it is tried only on the passage that failed the test.
 type Rule struct {
 	ID string
 	// Label is empty for a rule that only yields findings.
@@ -17,14 +20,9 @@ type Rule struct {
 	Doc    string
 	Action string
 
-	// Literals gate the rule: it runs only where one of them occurs in the message
-	// or the output, in any case and with any spacing. Without any, it always runs.
+	// Literals gate the rule: it runs only where one of them occurs, in any case.
+	// A Check without any always runs.
 	Literals []string
-
-	// Pattern is a regular expression over the failing statement.
-	Pattern string
-	// Summary is a pattern's sentence.
-	Summary string
 
 	// Check returns nil where the rule does not apply. The engine fills the rule's
 	// id, and the label, confidence and action where the verdict leaves them empty.
@@ -33,6 +31,63 @@ type Rule struct {
 	// OverInfra lets a Check's verdict stand although the failing statement reads as
 	// a sure infrastructure fault. Without it, the verdict becomes a finding.
 	OverInfra bool
+
+	// A wording rule's passage must also hold one of With, none of Unless, and
+	// Pattern. All three are matched against the passage in lower case.
+	With, Unless []string
+	Pattern      *pattern
+	// In limits the rule to some kinds of passage. Zero stands for all.
+	In origin
+	// Summary is a template: see fill.
+	Summary string
+	// Missing names what would make a verdict of low confidence sure.
+	Missing string
+	// MayTimeOut turns the label into infra_timeout where the passage tells of a timeout.
+	MayTimeOut bool
+	// Stalls marks a fault that keeps things from starting and that no quick retry
+	// heals, so that it can explain a timeout or an exit much later in the log.
+	Stalls       bool
+	BeforeChange bool
+}
+
+// origin says what printed a passage.
+type origin uint8
+
+const (
+	// fromSpec is a Ginkgo spec, or the message in a report.
+	fromSpec origin = 1 << iota
+	// fromUnit is a test of go test, pytest or JUnit, which often runs the servers it talks to.
+	fromUnit
+	// fromTool is a log in which no test failed: a build, an installer, a script.
+	fromTool
+
+	fromTest = fromSpec | fromUnit
+)
+
+// accepts reports whether a wording rule applies to a passage that holds one of its literals.
+func (r *Rule) accepts(lower string, from origin) bool {
+	return (r.In == 0 || r.In&from != 0) &&
+		(r.With == nil || holdsAny(lower, r.With)) &&
+		!holdsAny(lower, r.Unless) &&
+		(r.Pattern == nil || r.Pattern.get().MatchString(lower))
+}
+
+func holdsAny(text string, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}
+
+// anyOf splits a list of phrases that is written with bars between them.
+func anyOf(phrases ...string) []string { return strings.Split(strings.Join(phrases, "|"), "|") }
+
+// pattern is a regular expression that is compiled when first used, since most
+// runs of the program need few of them.
+type pattern struct {
+	source string
+	get    func() *regexp.Regexp
+}
+
+func lazily(source string) *pattern {
+	return &pattern{source, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })}
 }
 
 // findingOnly is the label by which a Check reports a finding.
@@ -43,7 +98,11 @@ func finding(summary string, evidence ...ci.Evidence) *ci.Verdict {
 	return &ci.Verdict{Label: findingOnly, Summary: summary, Evidence: evidence}
 }
 
-// builtinRules lists every rule. Of two verdicts that are equally sure, the earlier wins.
+// builtinRules lists every rule in order of precedence. Crashes and comparisons
+// stand before the infrastructure rules, because they may quote any error at all.
 func builtinRules() []*Rule {
-	return slices.Concat(schedulingRules)
+	return slices.Concat(
+		schedulingRules,
+		lastResortRules,
+	)
 }

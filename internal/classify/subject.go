@@ -1,10 +1,6 @@
 package classify
 
-import (
-	"strings"
-
-	"github.com/flotsam-ci/flotsam/internal/ci"
-)
+import "github.com/flotsam-ci/flotsam/internal/ci"
 
 // Input is one failure.
 type Input struct {
@@ -40,6 +36,8 @@ type Subject struct {
 	Plain ci.Verdict
 
 	facts schedulingFacts
+	// inTest tells a test's failing statement from a line of a tool's log.
+	inTest bool
 
 	lists     []ci.Text
 	listsRead bool
@@ -64,33 +62,16 @@ func (s *Subject) ReadLists() []ci.Text {
 	return s.lists
 }
 
-// Mentions reports whether a text holds one of a rule's literals.
-func (s *Subject) mentions(literals []string) bool {
-	for _, text := range s.Texts() {
-		body := strings.ToLower(strings.Join(strings.Fields(text.Body), " "))
-		for _, literal := range literals {
-			if strings.Contains(body, strings.ToLower(literal)) {
-				return true
-			}
-		}
+// failingPassage returns the failing statement or, where no test failed, what
+// leads up to the failing line of the log.
+func (s *Subject) failingPassage() passage {
+	text, start, end := s.Failing.Text, s.Failing.Start, s.Failing.End
+	if texts := s.Texts(); s.Failing.Says == "" && len(texts) > 0 {
+		text = texts[len(texts)-1]
+		start, end = len(text.Body), len(text.Body)
 	}
-	return len(literals) == 0
-}
-
-func findFailing(s *Subject) Statement {
-	for _, text := range s.Texts() {
-		start := 0
-		for _, marker := range []string{"fail [", "[FAILED] ", "FAIL: ", "• Failure"} {
-			if i := strings.Index(text.Body, marker); i >= 0 {
-				start = i
-				break
-			}
-		}
-		if start == 0 && text.Part != ci.PartMessage {
-			start = max(0, len(text.Body)-1000)
-		}
-		end := min(len(text.Body), start+1000)
-		return Statement{text, start, end, strings.ToValidUTF8(strings.Join(strings.Fields(text.Body[start:end]), " "), "")}
+	if s.inTest {
+		return readForward(text, start, len(s.Failing.Says), nil)
 	}
-	return Statement{}
+	return readForward(text, stepBack(text.Body, start, nearExit), nearExit+end-start+pastExit, nil)
 }

@@ -1,0 +1,239 @@
+package classify
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/literal"
+)
+
+// judge applies the wording rules to one failure.
+type judge struct {
+	*Classifier
+	// testName is in the form of passage.lower.
+	testName string
+}
+
+// match is a wording rule's hold on a passage.
+type match struct {
+	rule *Rule
+	// order is the rule's precedence: the lower wins.
+	order int
+	passage
+	// at is where the rule's literal stands in the passage.
+	at         int
+	confidence ci.Confidence
+	// whole marks a test's failing statement, as opposed to a place in a log.
+	whole bool
+}
+
+// plain finds what failed the test and judges it by its wording.
+func (j *judge) plain(message, output scanned, description string) (match, ci.Verdict) {
+	m := j.decide(message, output)
+	if !m.whole && !m.decided() || m.rule == interrupted {
+		if d := j.toolLog(j.all.scan(ci.Text{File: "prowjob.json", Body: description})); d.rule != nil {
+			verdict := d.verdict()
+			// The description arrives without its place in the file.
+			verdict.Evidence[0].StartLine, verdict.Evidence[0].EndLine = 0, 0
+			return d, verdict
+		}
+	}
+	if m.rule == nil {
+		return m, unrecognised(m, cmp.Or(message.Body, output.Body, description))
+	}
+	verdict := m.verdict()
+	if m.whole {
+		for _, text := range [...]scanned{message, output} {
+			j.addStalls(&verdict, m, text)
+		}
+	}
+	return m, verdict
+}
+
+// decided reports whether the match says more than that something failed.
+func (m match) decided() bool { return m.rule != nil && m.rule != testFailed && m.confidence.Sure() }
+
+// decide prefers the message, which a runner chose, to the output.
+func (j *judge) decide(message, output scanned) match {
+	first := j.text(message, true)
+	if first.decided() || first.whole && first.rule != testFailed {
+		return first
+	}
+	second := j.text(output, false)
+	switch {
+	case first.whole && len(first.says) > 40 && !second.whole:
+		// A message that gives a reason is not overruled by what else the test logged.
+		return first
+	case second.rule != nil && second.rule != testFailed && (second.whole || second.decided() || first.rule == nil || first.whole),
+		first.says == "", second.whole && len(first.says) <= 40:
+		return second
+	}
+	return first
+}
+
+func (j *judge) text(text scanned, isMessage bool) match {
+	if logs, ok := text.fenced(); ok {
+		if m := j.hits(logs, false); m.rule != nil {
+			return m
+		}
+	}
+	return j.hits(text, isMessage)
+}
+
+func (j *judge) hits(text scanned, isMessage bool) match {
+	failures := text.failures()
+	if len(failures) == 0 && isMessage && !slices.ContainsFunc(text.hits, func(h hit) bool { return h.sign == signExit }) {
+		return j.reported(text)
+	}
+	if len(failures) == 0 {
+		return j.toolLog(text)
+	}
+	first := j.failure(failures[0])
+	if !first.rule.Label.Infra() && first.rule != testFailed {
+		return first
+	}
+	for _, other := range failures[1:] {
+		if m := j.failure(other); m.rule.Label == ci.CodeFailure && m.confidence == ci.High {
+			if first.confidence.Sure() && other.from == fromSpec {
+				// The first failure may have caused the second, or may hide it.
+				first.confidence = ci.Low
+				return first
+			}
+			return m
+		}
+	}
+	return first
+}
+
+// reported judges a report's message that bears no framework's marks.
+func (j *judge) reported(text scanned) match {
+	const opening = 600
+	p := readForward(text.Text, 0, statementLimit, nil)
+	if p.says == "" {
+		return match{}
+	}
+	m := j.failure(failure{p, fromSpec})
+	if m.rule.Label.Infra() && m.at > opening {
+		// A long message quotes much that did not fail the test.
+		m.confidence = ci.Low
+	}
+	if m.rule == testFailed || !m.confidence.Sure() && m.rule.Label.Infra() {
+		if tool := j.toolLog(text); tool.decided() && (len(p.says) < opening || tool.rule.Stalls) {
+			return tool
+		}
+	}
+	return m
+}
+
+// failure returns the first rule that accepts a test's failing statement.
+func (j *judge) failure(f failure) match {
+	p := j.withoutTestName(f.passage)
+	best := match{rule: testFailed, order: len(j.rules), passage: p, whole: true}
+	refused := make([]bool, len(j.rules))
+	for at, word := range literal.Matches(j.wording.set, p.lower) {
+		for _, i := range j.wording.entries[word].rules {
+			if i >= best.order || refused[i] {
+				continue
+			}
+			if refused[i] = !j.rules[i].accepts(p.lower, f.from); !refused[i] {
+				best.rule, best.order, best.at = j.rules[i], i, at
+			}
+		}
+	}
+	best.confidence = best.rule.Confidence
+	return best
+}
+
+// withoutTestName keeps the words of the test's name from deciding anything.
+func (j *judge) withoutTestName(p passage) passage {
+	if !strings.Contains(j.testName, " ") || len(j.testName) < 16 {
+		return p
+	}
+	return p.without(j.testName)
+}
+
+// addStalls looks beyond a failing statement for faults that keep things from
+// starting. One explains a statement that only tells of waiting; otherwise it is a finding.
+func (j *judge) addStalls(verdict *ci.Verdict, failing match, text scanned) {
+	const mostFindings = 3
+	for _, f := range j.faultsBetween(text, 0, len(text.Body), 1, func(r *Rule) bool { return r.Stalls }) {
+		known := func(found ci.Finding) bool { return found.Rule == f.rule.ID }
+		if f.rule.ID == verdict.Rule || len(verdict.Findings) == mostFindings || slices.ContainsFunc(verdict.Findings, known) {
+			continue
+		}
+		stall := f.verdict()
+		if verdict.Rule != failing.rule.ID || !slices.Contains(waitRules, failing.rule) {
+			verdict.Findings = append(verdict.Findings, ci.Finding{Rule: stall.Rule, Summary: stall.Summary, Evidence: stall.Evidence})
+			continue
+		}
+		// Only a pod's wait is tied closely enough to such a fault to excuse the test.
+		stall.Confidence = atMost(stall.Confidence, ci.Medium)
+		if failing.rule != podNeverStarted {
+			stall.Confidence = ci.Low
+			stall.Missing = []string{"Proof that this fault is what the test was waiting on."}
+		}
+		stall.Evidence = append(stall.Evidence, verdict.Evidence...)
+		stall.Findings = verdict.Findings
+		*verdict = stall
+	}
+}
+
+func atMost(c, limit ci.Confidence) ci.Confidence {
+	if c == ci.High || limit == ci.Low {
+		return limit
+	}
+	return c
+}
+
+var timeoutWords = anyOf("i/o timeout|timed out|handshake timeout|deadline exceeded|client.timeout|timeout exceeded|gateway time|timeoutexception",
+	"etimedout|timeouterror|timeout was reached|timeout awaiting|request timeout|time allotted|dial timeout|timeout:")
+
+func (m match) verdict() ci.Verdict {
+	rule, shown := m.rule, m.passage
+	line := m.lineAround(m.at)
+	cause := gist(m.says)
+	if !m.whole || rule.Label.Infra() && m.confidence.Sure() {
+		cause = gist(line.says)
+	}
+	if !m.whole {
+		shown = line
+	}
+	verdict := ci.Verdict{
+		Label: rule.Label, Confidence: m.confidence, Rule: rule.ID,
+		Summary: fill(rule.Summary, cause, line.says, m.says), Action: rule.Action,
+		Evidence:     []ci.Evidence{shown.statement().Cite()},
+		Cause:        cause,
+		BeforeChange: rule.BeforeChange && m.confidence.Sure(),
+	}
+	if rule.MayTimeOut && holdsAny(m.lower, timeoutWords) {
+		verdict.Label = ci.InfraTimeout
+	}
+	if !m.confidence.Sure() {
+		verdict.Missing = []string{cmp.Or(rule.Missing, "Proof that this is what ended the run: the log has other errors, or went on after it.")}
+		if rule.Confidence.Sure() {
+			verdict.Action = "Check that the quoted lines are what failed the run. If so: " + strings.ToLower(rule.Action[:1]) + rule.Action[1:]
+		}
+	}
+	return verdict
+}
+
+// unrecognised is the verdict on a log that no rule reads.
+func unrecognised(m match, body string) ci.Verdict {
+	verdict := ci.Verdict{Label: noRule.Label, Confidence: noRule.Confidence, Rule: noRule.ID, Action: noRule.Action}
+	if m.says == "" {
+		last := readForward(ci.Text{Body: body}, stepBack(body, len(body), faultReach), 2*faultReach, nil)
+		if last.says != "" {
+			verdict.Cause = gist(last.lineAround(len(last.says) - 1).says)
+		}
+		verdict.Summary = "The text shows no failing statement and no known fault."
+		verdict.Missing = []string{"The line that failed the test, or the end of the job's log."}
+		return verdict
+	}
+	verdict.Cause = gist(m.says)
+	verdict.Summary = fill(noRule.Summary, verdict.Cause)
+	verdict.Evidence = []ci.Evidence{m.statement().Cite()}
+	verdict.Missing = []string{noRule.Missing}
+	return verdict
+}

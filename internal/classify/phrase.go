@@ -1,0 +1,132 @@
+package classify
+
+import (
+	"strings"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+const (
+	longestCause = 600
+	longestQuote = 200
+)
+
+// details pick the names and numbers for a summary out of a passage. The first
+// group that matches is the detail.
+var details = map[string]*pattern{
+	"host":     lazily(`(?:lookup|resolve host:?|connect to(?: host)?|Connecting to|connection to the server) '?([\w-]+(?:\.[\w-]+)+)|https?://([\w.-]+(?::\d+)?)|dial tcp (\[?[\w.:-]+\]?:\d+)`),
+	"image":    lazily(`(?:image|reference|metadata for|docker://) ?\\*["']?([\w.:-]+/[\w./-]+(?::[\w.-]+)?)`),
+	"duration": lazily(`(?:after|within|before|in|more than|up to|timeout of) (\d[\d.]*(?:(?:h|ms|m|s)[\d.hms]*\b| (?:seconds|minutes|hours)))`),
+	"node":     lazily(`(?:of node|[Nn]ode) \\*"?([a-z][\w]*[-.][\w.-]*\w)|nodes: \[\{\{ \} \{([\w.-]+)`),
+	"zone":     lazily(`\b([a-z]{2,12}-[a-z]+-?\d-?[a-f])\b`),
+	"machine":  lazily(`\b([a-z]\d[a-z]{0,3}(?:-(?:standard|highmem|highcpu|highgpu)-\w+|\.\d*x?(?:large|metal|medium))|Standard_\w+)`),
+	"lease":    lazily(`([\w-]+-(?:quota-slice|project|account))\b`),
+	"webhook":  lazily(`webhook \\*"([^"\\]+)`),
+	"place":    lazily(`([\w./-]+\.(?:go|py|java|c|cc|rs|ts|sh):\d+)`),
+}
+
+// fill completes a summary's template. {quote} stands for the cause, and {name}
+// for a detail, sought in each passage in turn. A part in square brackets is left
+// out where its detail is not found.
+func fill(template, cause string, passages ...string) string {
+	var summary strings.Builder
+	for {
+		before, rest, optional := strings.Cut(template, "[")
+		summary.WriteString(strings.Replace(before, "{quote}", "“"+ci.Shorten(cause, longestQuote)+"”", 1))
+		if !optional {
+			return summary.String()
+		}
+		var part string
+		part, template, _ = strings.Cut(rest, "]")
+		lead, rest, _ := strings.Cut(part, "{")
+		name, trail, _ := strings.Cut(rest, "}")
+		if value := detail(name, passages); value != "" {
+			summary.WriteString(lead + value + trail)
+		}
+	}
+}
+
+func detail(name string, passages []string) string {
+	for _, text := range passages {
+		for i, group := range details[name].get().FindStringSubmatch(text) {
+			if i > 0 && group != "" {
+				return strings.TrimRight(group, ".")
+			}
+		}
+	}
+	return ""
+}
+
+var (
+	recordPrefix = lazily(`^(?:(?:[IWEF]\d{4} \d+ \S+\.go:\d+\]|\S+\.go:\d+:|time="[^"]*"|level=\w+|msg=|(?:INFO|WARN|ERRO|FATA)\[\S*\]|INFO:|#\d+|\*) ?)+`)
+	errorLeads   = anyOf("Unexpected error:|Expected error:|Expected success, but got an error:")
+)
+
+// gist reduces a statement to what says why it failed, without the framework's trimmings.
+func gist(says string) string {
+	if prefix := recordPrefix.get().FindStringIndex(says[:min(len(says), 160)]); prefix != nil {
+		says = says[prefix[1]:]
+	}
+	if _, rest, ok := strings.Cut(says, `"msg":"`); ok && strings.HasPrefix(says, "{") {
+		says, _, _ = strings.Cut(rest, `","`)
+	}
+	if strings.HasPrefix(says, "Error Trace:") {
+		if _, rest, ok := strings.Cut(says, " Error: "); ok {
+			reason, rest, _ := strings.Cut(rest, " Test: ")
+			_, note, _ := strings.Cut(rest, " Messages:")
+			says = reason + note
+		}
+	}
+	for _, lead := range errorLeads {
+		if note, dump, ok := strings.Cut(says, lead); ok {
+			message := gomegaError(dump)
+			// Kubernetes' framework repeats the error before Gomega's dump of it.
+			if says = note; !strings.Contains(note, message) {
+				says = note + message
+			}
+			break
+		}
+	}
+	says, _, _ = strings.Cut(says, " goroutine ")
+	if i := strings.LastIndexByte(says, ' '); i > 0 && isLocation(says[i+1:]) {
+		says = says[:i]
+	}
+	says = strings.TrimSpace(says)
+	return strings.Clone(strings.ToValidUTF8(says[:min(len(says), longestCause)], ""))
+}
+
+func isLocation(word string) bool {
+	return strings.HasSuffix(strings.TrimRight(word, "0123456789"), ".go:")
+}
+
+// gomegaError returns the message from Gomega's dump of an error, which prints
+// the type, then the message and the fields in either order.
+func gomegaError(dump string) string {
+	dump = strings.TrimSpace(dump)
+	if _, rest, ok := strings.Cut(dump, ">:"); ok && strings.HasPrefix(dump, "<") {
+		dump = strings.TrimSpace(rest)
+	}
+	if strings.HasPrefix(dump, "{") {
+		depth, end := 0, len(dump)
+		for i := 0; i < end; i++ {
+			switch dump[i] {
+			case '{':
+				depth++
+			case '}':
+				if depth--; depth == 0 {
+					end = i + 1
+				}
+			}
+		}
+		if message := strings.TrimSpace(dump[end:]); len(message) > len("not to have occurred") {
+			dump = message
+		}
+	} else {
+		dump, _, _ = strings.Cut(dump, " { ")
+	}
+	dump, _, _ = strings.Cut(dump, " not to have occurred")
+	if i := strings.LastIndex(dump, " occurred"); i >= 0 && !strings.HasSuffix(dump[:i], "error") && !strings.HasSuffix(dump[:i], "errors") {
+		dump = dump[:i]
+	}
+	return dump
+}

@@ -1,0 +1,113 @@
+package classify
+
+import (
+	"slices"
+	"strings"
+)
+
+// goTestReach bounds how far from "--- FAIL" a test's lines are sought.
+const goTestReach = 32 << 10
+
+// complaints tell what t.Error printed from what t.Log did, which go test does not.
+var complaints = anyOf("error|fail|expect|want|got |timed out|timeout|deadline|unable|cannot|can't|could not|couldn't",
+	"did not|didn't|never|mismatch|differ|invalid|wrong|should|refused|not found|not equal|missing|incorrect|err:|err =")
+
+// readGoTest finds the lines of the test that failed at an offset. They follow
+// "--- FAIL", or come before it under -v.
+func readGoTest(text scanned, at int) []passage {
+	body := text.Body
+	end := min(len(body), at+goTestReach)
+	for _, next := range []string{"=== RUN", "=== CONT", "=== NAME", "```"} {
+		if i := strings.Index(body[at:end], next); i >= 0 {
+			end = at + i
+		}
+	}
+	records := goTestRecords(text, at, end)
+	if len(records) == 0 {
+		start := max(0, at-goTestReach)
+		name, _ := nextToken(body[at+len("--- FAIL: "):])
+		records = goTestRecords(text, start+startOfGoTest(body[start:at], name), at)
+	}
+	if found := failingRecords(records); len(found) > 0 || len(records) == 0 {
+		return found
+	}
+	return records[len(records)-1:]
+}
+
+// startOfGoTest returns the offset of "=== RUN name" in a verbose log, or zero.
+func startOfGoTest(log, name string) int {
+	for end := len(log); ; {
+		if end = strings.LastIndex(log[:end], "=== RUN"); end < 0 {
+			return 0
+		}
+		if running, _ := nextToken(log[end+len("=== RUN"):]); running == name {
+			return end
+		}
+	}
+}
+
+// readLooseGoTest reads an excerpt that has a test's lines without its result.
+func readLooseGoTest(text scanned, at int) []passage {
+	if !isGoTestRecord(text.Body[at+len("_test"):]) {
+		return nil
+	}
+	return failingRecords(goTestRecords(text, at, min(len(text.Body), at+goTestReach)))
+}
+
+// goTestRecords returns the last messages that start with "file.go:12:" between
+// two offsets, except those under a test that passed.
+func goTestRecords(text scanned, from, to int) []passage {
+	const mostRecords = 24
+	var starts []int
+	for end := to; len(starts) < mostRecords; {
+		i := strings.LastIndex(text.Body[from:end], ".go:")
+		if i < 0 {
+			break
+		}
+		if end = from + i; isGoTestRecord(text.Body[end:]) && !underPassedTest(text.Body[max(from, end-2000):end]) {
+			starts = append(starts, end)
+		}
+	}
+	var records []passage
+	for _, start := range slices.Backward(starts) {
+		_, rest := nextToken(text.Body[start:])
+		p := readForward(text.Text, len(text.Body)-len(rest), statementLimit, func(sofar []byte, word, rest string) bool {
+			if i := strings.Index(word, ".go:"); i > 0 && isGoTestRecord(word[i:]) {
+				return true
+			}
+			return endsStatement(sofar, word, rest)
+		})
+		if p.says != "" {
+			records = append(records, p)
+		}
+	}
+	return records
+}
+
+func underPassedTest(before string) bool {
+	passed := max(strings.LastIndex(before, "--- PASS"), strings.LastIndex(before, "--- SKIP"))
+	return passed > max(strings.LastIndex(before, "--- FAIL"), strings.LastIndex(before, "=== "))
+}
+
+// isGoTestRecord reports whether s starts with ".go:12:" and a space. A compiler adds a column.
+func isGoTestRecord(s string) bool {
+	number := s[len(".go:"):]
+	rest := strings.TrimLeft(number, "0123456789")
+	return len(rest) < len(number) && strings.HasPrefix(rest, ":") && (len(rest) == 1 || rest[1] <= ' ')
+}
+
+// failingRecords picks the records that complain. testify's come first, as they
+// always are failures; then the latest, since t.Fatal ends a test.
+func failingRecords(records []passage) []passage {
+	var certain, likely []passage
+	for _, p := range records {
+		switch {
+		case strings.HasPrefix(p.says, "Error Trace:"):
+			certain = append(certain, p)
+		case holdsAny(p.lower, complaints):
+			likely = append(likely, p)
+		}
+	}
+	slices.Reverse(likely)
+	return append(certain, likely...)[:min(mostStatements, len(certain)+len(likely))]
+}

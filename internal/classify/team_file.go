@@ -1,0 +1,210 @@
+package classify
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+const largestRulesFile = 1 << 20
+
+func loadTeamRules(paths []string, builtin []*Rule) ([]*teamRule, error) {
+	taken := map[string]string{}
+	for _, rule := range builtin {
+		taken[rule.ID] = "a built-in rule"
+	}
+	var rules []*teamRule
+	for _, path := range paths {
+		nodes, err := readRulesFile(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, node := range nodes {
+			rule, line, err := parseTeamRule(node)
+			if err != nil {
+				return nil, fmt.Errorf("%s:%d: %w", path, line, err)
+			}
+			if owner, used := taken[rule.spec.ID]; used {
+				return nil, fmt.Errorf("%s:%d: rule %q: the id belongs to %s", path, node.Line, rule.spec.ID, owner)
+			}
+			taken[rule.spec.ID] = fmt.Sprintf("the rule at %s:%d", path, node.Line)
+			rules = append(rules, rule)
+		}
+	}
+	return rules, nil
+}
+
+var yamlErrorLine = lazily(`^yaml: (?:line (\d+): )?`)
+
+// readRulesFile returns the entries under "rules" in each of a file's documents.
+func readRulesFile(path string) ([]*yaml.Node, error) {
+	data, err := readRulesText(path)
+	if err != nil {
+		return nil, err
+	}
+	var entries []*yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return entries, nil
+		} else if err != nil {
+			return nil, yamlError(path, err)
+		}
+		list := document.Content[0]
+		if list.Kind == yaml.MappingNode && len(list.Content) > 0 {
+			for i := 0; i < len(list.Content); i += 2 {
+				if key := list.Content[i]; key.Value != "rules" || i > 0 {
+					return nil, fmt.Errorf("%s:%d: unexpected %q: the file holds one key, \"rules\", with a list under it", path, key.Line, key.Value)
+				}
+			}
+			list = list.Content[1]
+		}
+		if list.Kind != yaml.SequenceNode && list.Tag != "!!null" {
+			return nil, fmt.Errorf("%s:%d: expected a list of rules, each starting with \"- id:\"", path, list.Line)
+		}
+		entries = append(entries, list.Content...)
+	}
+}
+
+func yamlError(path string, err error) error {
+	message, line := err.Error(), ""
+	if found := yamlErrorLine.get().FindStringSubmatch(message); found != nil {
+		message, line = message[len(found[0]):], found[1]
+	}
+	switch {
+	case strings.Contains(message, "escape"):
+		message += "; put a pattern in single quotes"
+	case strings.Contains(message, "cannot start any token"):
+		message += "; indent with spaces, not tabs, and put a pattern in single quotes"
+	}
+	return fmt.Errorf("%s:%s: %s", path, cmp.Or(line, "1"), message)
+}
+
+// readRulesText reads a file as editors save it: UTF-8 or UTF-16, with or without a BOM.
+func readRulesText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the rules: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), largestRulesFile+1))
+	if err != nil {
+		return nil, fmt.Errorf("read the rules: %w", err)
+	}
+	if len(data) > largestRulesFile {
+		return nil, fmt.Errorf("%s: a rules file may hold at most 1 MiB", path)
+	}
+	for i, line := range bytes.Split(data, []byte("\n")) {
+		switch {
+		case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
+			return nil, fmt.Errorf("%s:%d: not UTF-8; save the file as UTF-8", path, i+1)
+		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\u00a0")):
+			return nil, fmt.Errorf("%s:%d: indented with a no-break space; use plain spaces", path, i+1)
+		}
+	}
+	return data, nil
+}
+
+var teamRuleID = lazily(`^[a-z0-9][a-z0-9._-]{0,63}$`)
+
+// parseTeamRule returns, with an error, the line at fault.
+func parseTeamRule(node *yaml.Node) (*teamRule, int, error) {
+	if node.Kind != yaml.MappingNode {
+		return nil, node.Line, errors.New("a rule is a mapping with id, label, pattern and summary")
+	}
+	rule := &teamRule{spec: teamSpec{Confidence: string(ci.Medium)}}
+	spec := &rule.spec
+	texts := map[string]*string{
+		"id": &spec.ID, "label": &spec.Label, "confidence": &spec.Confidence, "pattern": &spec.Pattern,
+		"test": &spec.Test, "unless": &spec.Unless, "summary": &spec.Summary, "action": &spec.Action,
+	}
+	switches := map[string]*bool{"anywhere": &spec.Anywhere, "before_change": &spec.BeforeChange}
+	lines := map[string]int{}
+	refuse := func(field, format string, args ...any) (*teamRule, int, error) {
+		err := fmt.Errorf(format, args...)
+		if spec.ID != "" {
+			err = fmt.Errorf("rule %q: %w", spec.ID, err)
+		}
+		return nil, cmp.Or(lines[field], node.Line), err
+	}
+
+	for i := 0; i < len(node.Content); i += 2 {
+		field, value := node.Content[i].Value, node.Content[i+1]
+		repeated := lines[field] != 0
+		lines[field] = node.Content[i].Line
+		switch {
+		case repeated:
+			return refuse(field, "%s is given twice", field)
+		case texts[field] != nil:
+			if value.Decode(texts[field]) != nil {
+				return refuse(field, "%s takes text; put it in single quotes", field)
+			}
+			*texts[field] = strings.TrimSpace(*texts[field])
+			if text := *texts[field]; value.Style == 0 && (strings.HasPrefix(text, "“") || strings.HasPrefix(text, "‘")) {
+				return refuse(field, "%s is in curly quotes; use straight ones", field)
+			}
+		case switches[field] != nil:
+			if value.Decode(switches[field]) != nil {
+				return refuse(field, "%s takes true or false", field)
+			}
+		default:
+			known := slices.Concat(slices.Sorted(maps.Keys(texts)), slices.Sorted(maps.Keys(switches)))
+			return refuse(field, "unknown field %q; the fields are %s", field, strings.Join(known, ", "))
+		}
+	}
+
+	for _, field := range []string{"id", "label", "pattern", "summary"} {
+		if *texts[field] == "" {
+			return refuse(field, "%s is required", field)
+		}
+	}
+	switch confidence := ci.Confidence(spec.Confidence); {
+	case !teamRuleID.get().MatchString(spec.ID):
+		return refuse("id", "an id takes up to 64 lower-case letters, digits, dots and dashes")
+	case !ci.Label(spec.Label).Valid():
+		return refuse("label", "unknown label %q; the labels are %v", spec.Label, ci.Labels)
+	case !confidence.Sure() && confidence != ci.Low:
+		return refuse("confidence", "unknown confidence %q; it is high, medium or low", spec.Confidence)
+	case spec.BeforeChange && !ci.Label(spec.Label).Infra():
+		return refuse("before_change", "before_change goes only with an infra label")
+	}
+	for _, p := range []struct {
+		field string
+		into  **regexp.Regexp
+	}{{"pattern", &rule.pattern}, {"test", &rule.test}, {"unless", &rule.unless}} {
+		source := *texts[p.field]
+		if source == "" {
+			continue
+		}
+		compiled, err := regexp.Compile(source)
+		if err != nil {
+			return refuse(p.field, "%s: %w", p.field, err)
+		}
+		*p.into = compiled
+	}
+	if rule.pattern.MatchString("") {
+		return refuse("pattern", "the pattern matches empty text, so it would match every failure")
+	}
+	for _, reference := range groupReference.get().FindAllStringSubmatch(spec.Summary, -1) {
+		number, err := strconv.Atoi(reference[1])
+		if err != nil && rule.pattern.SubexpIndex(reference[1]) < 0 || number > rule.pattern.NumSubexp() {
+			return refuse("summary", "the pattern has no group %s", reference[0])
+		}
+	}
+	return rule, 0, nil
+}
