@@ -1,0 +1,42 @@
+// Package program holds what the server and the ingester share as programs:
+// their common flags, and how they start and end.
+package program
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/flotsam-ci/flotsam/internal/logging"
+)
+
+// Main parses the command line into cli, and runs the chosen command. Each flag
+// may also be given as FLOTSAM_<FLAG>. The command's Run method may take a
+// context.Context, which ends at SIGINT or SIGTERM, and the *Flags that cli embeds.
+func Main(name, description string, cli interface{ shared() *Flags }, options ...kong.Option) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the program without waiting for the drain.
+	context.AfterFunc(ctx, stop)
+
+	flags := cli.shared()
+	command := kong.Parse(cli, append([]kong.Option{
+		kong.Name(name), kong.Description(description), kong.DefaultEnvars("FLOTSAM"),
+		kong.Vars{"version": Version()}, kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(flags),
+	}, options...)...)
+	flags.Setup()
+	if err := command.Run(); err != nil {
+		logging.Fatal(name, err)
+	}
+}
+
+// Version returns the tag or commit that the program was built from.
+func Version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Main.Version
+	}
+	return "(devel)"
+}
