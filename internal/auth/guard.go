@@ -38,10 +38,16 @@ func (o Options) Validate() error {
 	return o.OIDC.validate()
 }
 
-// ReadingIsOpen reports whether anonymous requests may read. An operator who
-// sets up OIDC on loopback has a proxy in front, so that closes reading too.
+// ReadingIsOpen reports whether anonymous requests may read. On loopback, OIDC or
+// a public name means that a proxy lets others in, so either closes reading too.
 func (o Options) ReadingIsOpen() bool {
-	return o.Public || o.Loopback && o.OIDC.Issuer == ""
+	proxied := o.OIDC.Issuer != "" || o.ExternalURL != nil && !isLocalName(o.ExternalURL.Hostname())
+	return o.Public || o.Loopback && !proxied
+}
+
+func isLocalName(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || address.IsLoopback()
 }
 
 // Guard enforces a policy.
@@ -77,10 +83,9 @@ func (g *Guard) CheckHost(next http.Handler) http.Handler {
 		return next
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
-		address, _ := netip.ParseAddr(host)
+		host := (&url.URL{Host: r.Host}).Hostname()
 		external := g.opts.ExternalURL != nil && strings.EqualFold(host, g.opts.ExternalURL.Hostname())
-		if host != "localhost" && !address.IsLoopback() && !external {
+		if !isLocalName(host) && !external {
 			Refuse(w, r, http.StatusForbidden, "This server answers only to localhost. To serve it under another name, start it with --external-url.")
 			return
 		}

@@ -17,6 +17,8 @@ func TestWhoMayRead(t *testing.T) {
 	db, b := storetest.New(t), newBrowser(t)
 	b.get(newSite(t, db, Options{Loopback: true}).url).is(200, anonymous)
 	b.get(newSite(t, db, Options{Public: true}).url).is(200, anonymous)
+	b.get(newSite(t, db, Options{Loopback: true, ExternalURL: &url.URL{Scheme: "http", Host: "localhost:9000"}}).url).is(200, anonymous)
+	b.get(newSite(t, db, Options{Loopback: true, ExternalURL: &url.URL{Scheme: "https", Host: "ci.example.com"}}).url).is(401, "Sign in")
 
 	closed := newSite(t, db, Options{AdminToken: adminToken + "\n"})
 	b.get(closed.url+"/groups?job=a").is(401, `name="next" value="/groups?job=a"`)
@@ -39,7 +41,7 @@ func TestEmptyTokenIsNotTheUnsetAdminToken(t *testing.T) {
 
 func TestLoopbackRefusesForeignHosts(t *testing.T) {
 	db, b := storetest.New(t), newBrowser(t)
-	local := newSite(t, db, Options{Loopback: true, ExternalURL: &url.URL{Scheme: "https", Host: "ci.example.com"}})
+	local := newSite(t, db, Options{Loopback: true, Public: true, ExternalURL: &url.URL{Scheme: "https", Host: "ci.example.com"}})
 	for _, host := range []string{"localhost", "LocalHost:8080", "127.0.0.2:1", "[::1]:8080", "[::1]", "ci.example.com:443"} {
 		b.get(local.url, "Host: "+host).is(200, anonymous)
 	}

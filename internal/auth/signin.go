@@ -35,11 +35,15 @@ func (g *Guard) signInWithLink(w http.ResponseWriter, r *http.Request) {
 		g.renderSignIn(w, http.StatusUnauthorized, "/", "That link is not from this start of the server. Use the one that it printed last.")
 		return
 	}
-	name := "local"
+	g.openSession(w, r, store.Session{Name: Operator(), CanWrite: true, Admin: true}, query.Get("next"))
+}
+
+// Operator names, for the audit log, the person who started this process.
+func Operator() string {
 	if account, err := user.Current(); err == nil {
-		name = account.Username
+		return account.Username
 	}
-	g.openSession(w, r, store.Session{Name: name, CanWrite: true, Admin: true}, query.Get("next"))
+	return "operator"
 }
 
 func (g *Guard) showSignIn(w http.ResponseWriter, r *http.Request) {

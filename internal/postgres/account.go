@@ -12,9 +12,15 @@ const nobody = 65534
 
 // serverAccount returns the account that stands in for root, as whom PostgreSQL
 // refuses to run. For any other user it returns nil.
-func serverAccount() *syscall.Credential {
+func serverAccount(dir string) *syscall.Credential {
 	if os.Geteuid() != 0 {
 		return nil
+	}
+	// A command run through sudo must not take a user's data away from them.
+	if info, err := os.Stat(dir); err == nil {
+		if owner := info.Sys().(*syscall.Stat_t); owner.Uid != 0 {
+			return &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}
+		}
 	}
 	for _, name := range []string{"postgres", "nobody"} {
 		account, err := user.Lookup(name)

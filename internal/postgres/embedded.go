@@ -18,10 +18,11 @@ import (
 )
 
 const (
-	startTimeout  = 5 * time.Minute // allows for recovery after a crash
-	stopTimeout   = time.Minute
-	pollInterval  = 20 * time.Millisecond
-	watchInterval = time.Second
+	startTimeout   = 5 * time.Minute // allows for recovery after a crash
+	connectTimeout = 10 * time.Second
+	stopTimeout    = time.Minute
+	pollInterval   = 20 * time.Millisecond
+	watchInterval  = time.Second
 
 	// maxSocketDir leaves room for "/.s.PGSQL.5432" in the 104 bytes that macOS allows.
 	maxSocketDir = 88
@@ -81,9 +82,11 @@ func (e *embedded) url() (string, error) {
 	}
 	// Each parameter is spelled out so that the user's PG* variables cannot redirect it.
 	query := url.Values{"host": {host}, "port": {"5432"}, "user": {superuser}, "sslmode": {"disable"}}
-	// libpq does not read "+" as a space.
-	return "postgres:///postgres?" + strings.ReplaceAll(query.Encode(), "+", "%20"), nil
+	return "postgres:///postgres?" + encodeQuery(query), nil
 }
+
+// encodeQuery spells out spaces, because libpq does not read "+" as one.
+func encodeQuery(query url.Values) string { return strings.ReplaceAll(query.Encode(), "+", "%20") }
 
 // awaitReady starts the server if it is not running, and waits until it takes connections.
 func (e *embedded) awaitReady(ctx context.Context, address string) error {

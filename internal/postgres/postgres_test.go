@@ -109,6 +109,10 @@ func TestPlainUserOwnsItsServerAlone(t *testing.T) {
 	owner, stranger := &syscall.Credential{Uid: nobody, Gid: nobody}, &syscall.Credential{Uid: nobody - 1, Gid: nobody}
 	dataDir := openDir(t)
 	must(t, os.Chown(dataDir, nobody, nobody))
+	first := startProgram(t, dataDir, owner)
+	first.firstLine(t)
+	must(t, first.exit())
+	must(t, open(t, dataDir).Close()) // root's visit leaves the data with its owner
 	url := startProgram(t, dataDir, owner).firstLine(t)
 	expect(t, url, "SHOW listen_addresses", "")
 

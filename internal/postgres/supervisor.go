@@ -104,7 +104,7 @@ func supervise(spec string) error {
 	if err := json.Unmarshal([]byte(spec), &s.cluster); err != nil {
 		return err
 	}
-	s.account = serverAccount()
+	s.account = serverAccount(s.Dir)
 
 	// A service manager signals all processes at once, but users need the server while they drain.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGHUP)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -21,6 +22,13 @@ func Main(name, description string, cli interface{ shared() *Flags }, options ..
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the program without waiting for the drain.
 	context.AfterFunc(ctx, stop)
+
+	// Compose files and unit files pass a setting that was left out as an empty variable.
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, "FLOTSAM_") {
+			os.Unsetenv(name)
+		}
+	}
 
 	flags := cli.shared()
 	command := kong.Parse(cli, append([]kong.Option{

@@ -20,6 +20,8 @@ const (
 	loopbackRateLimit = 1_200_000
 )
 
+const maxBodyBytes = 256 << 20
+
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; " +
 	"font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
@@ -34,6 +36,17 @@ func secureHeaders(next http.Handler) http.Handler {
 		// Answers depend on who asks. Static files replace this.
 		header.Set("Cache-Control", "private, no-cache")
 		next.ServeHTTP(w, r)
+	})
+}
+
+// limitBody backs up the handlers' own, lower limits.
+func limitBody(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength > maxBodyBytes {
+			auth.Refuse(w, r, http.StatusRequestEntityTooLarge, fmt.Sprintf("No request may be larger than %d MiB.", maxBodyBytes>>20))
+			return
+		}
+		http.MaxBytesHandler(next, maxBodyBytes).ServeHTTP(w, r)
 	})
 }
 

@@ -102,6 +102,12 @@ func TestPanicIsAnsweredAndLargeAnswersAreCompressed(t *testing.T) {
 	}
 }
 
+func TestOversizedBodyIsRefusedUnread(t *testing.T) {
+	r := httptest.NewRequest(http.MethodPost, "/explain", nil)
+	r.ContentLength = maxBodyBytes + 1
+	expect(t, service(t, auth.Options{Public: true}, Options{}), r, 413, "256 MiB")
+}
+
 func TestRateLimitIsPerClient(t *testing.T) {
 	handler := service(t, auth.Options{Public: true}, Options{RateLimit: 2, TrustedProxies: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/28")}})
 	from := func(peer, forwardedFor string) *http.Request {
