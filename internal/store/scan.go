@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"runtime"
@@ -8,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/search"
@@ -29,17 +30,7 @@ const (
 	BuildLogText
 )
 
-// textsOfRun lists (ordinal, text id) for the run wanted.id.
-var textsOfRun = [...]string{
-	FailureText:  `SELECT 0, failure_text FROM runs WHERE id = wanted.id`,
-	OutputText:   `SELECT ordinal, output_text FROM failures WHERE run_id = wanted.id`,
-	BuildLogText: `SELECT 0, file_texts[1] FROM runs WHERE id = wanted.id AND files->0->>'part' = 'build_log'`,
-}
-
-const (
-	scanChunk   = 128
-	maxScanners = 4
-)
+const scanChunk = 128
 
 // TextOwner is where a text belongs. Ordinal is set only for OutputText.
 type TextOwner struct {
@@ -50,35 +41,104 @@ type TextOwner struct {
 // ScanTexts calls visit, from several goroutines, with each text of the runs that
 // the pattern may match, and with all who own that text. It starts at the first run.
 func (s *Store) ScanTexts(ctx context.Context, kind TextKind, runs []history.RunID, pattern *search.Pattern, visit func(owners []TextOwner, text string) error) error {
-	scanners, ctx := errgroup.WithContext(ctx)
-	scanners.SetLimit(min(runtime.GOMAXPROCS(0), maxScanners))
-	for chunk := range slices.Chunk(runs, scanChunk) {
-		scanners.Go(func() error {
-			owners, err := s.candidates(ctx, kind, chunk, pattern)
-			if err != nil || len(owners) == 0 {
-				return err
-			}
-			return eachText(ctx, s.pool, sortedIDs(owners), func(id contentID, text string) error { return visit(owners[id], text) })
-		})
-	}
-	return scanners.Wait()
+	return s.scan(ctx, kind, runs, pattern, func(ctx context.Context, candidates []candidate) error {
+		return s.readCandidates(ctx, candidates, visit)
+	})
 }
 
-func (s *Store) candidates(ctx context.Context, kind TextKind, runs []history.RunID, pattern *search.Pattern) (map[contentID][]TextOwner, error) {
-	owners := map[contentID][]TextOwner{}
-	var owner TextOwner
-	var id contentID
-	var filter pgtype.DriverBytes
-	rows, _ := s.pool.Query(ctx, `SELECT wanted.id, owned.ordinal, owned.id, t.filter FROM unnest($1::int[]) AS wanted (id),
-		LATERAL (`+textsOfRun[kind]+` OFFSET 0) AS owned (ordinal, id),
-		LATERAL (SELECT filter FROM texts WHERE id = owned.id OFFSET 0) AS t`, runs)
-	_, err := pgx.ForEachRow(rows, []any{(*int32)(&owner.Run), &owner.Ordinal, &id, &filter}, func() error {
-		if pattern.MayMatch(filter) {
-			owners[id] = append(owners[id], owner)
+// MatchRuns returns the runs that have a text which the pattern matches. With an
+// error, it returns those found until then.
+func (s *Store) MatchRuns(ctx context.Context, kind TextKind, runs []history.RunID, pattern *search.Pattern) ([]history.RunID, error) {
+	var mu sync.Mutex
+	var all []history.RunID
+	err := s.scan(ctx, kind, runs, pattern, func(ctx context.Context, candidates []candidate) (err error) {
+		// One match settles a run, so each round reads only a few more texts of the runs still open.
+		matched := map[history.RunID]bool{}
+		for perRun := 1; len(candidates) > 0 && err == nil; perRun *= 4 {
+			var round []candidate
+			round, candidates = takePerRun(candidates, perRun)
+			err = s.readCandidates(ctx, round, func(owners []TextOwner, text string) error {
+				for range pattern.Lines(ctx, text) {
+					for _, owner := range owners {
+						matched[owner.Run] = true
+					}
+					break
+				}
+				return ctx.Err()
+			})
+			candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return matched[c.Run] })
 		}
-		return nil
+		mu.Lock()
+		defer mu.Unlock()
+		all = slices.AppendSeq(all, maps.Keys(matched))
+		return err
 	})
-	return owners, err
+	return all, err
+}
+
+// candidate is a text whose filter does not rule out a match.
+type candidate struct {
+	TextOwner
+	text contentID
+}
+
+func takePerRun(candidates []candidate, n int) (taken, rest []candidate) {
+	for i, c := range candidates {
+		if i < n || candidates[i-n].Run != c.Run {
+			taken = append(taken, c)
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	return taken, rest
+}
+
+// scanners bounds the connections that all scans together take from the pool.
+var scanners = semaphore.NewWeighted(int64(min(runtime.GOMAXPROCS(0), 4)))
+
+// scan calls read, in parallel, with the candidates of a few runs at a time, ordered by run.
+func (s *Store) scan(ctx context.Context, kind TextKind, runs []history.RunID, pattern *search.Pattern, read func(context.Context, []candidate) error) error {
+	if err := s.filters.expire(ctx, s.pool); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for chunk := range slices.Chunk(runs, scanChunk) {
+		if err := scanners.Acquire(ctx, 1); err != nil {
+			return cmp.Or(group.Wait(), err)
+		}
+		group.Go(func() error {
+			defer scanners.Release(1)
+			filters, err := s.filters.get(ctx, s.pool, kind, chunk)
+			if err != nil {
+				return err
+			}
+			var candidates []candidate
+			for _, ofRun := range filters {
+				for i := range ofRun {
+					if pattern.MayMatch(ofRun[i].filter) {
+						candidates = append(candidates, ofRun[i].candidate)
+					}
+				}
+			}
+			return read(ctx, candidates)
+		})
+	}
+	return group.Wait()
+}
+
+func (s *Store) readCandidates(ctx context.Context, candidates []candidate, visit func(owners []TextOwner, text string) error) error {
+	if len(candidates) == 0 {
+		return nil
+	}
+	var ids []contentID
+	owners := map[contentID][]TextOwner{}
+	for _, c := range candidates {
+		if owners[c.text] == nil {
+			ids = append(ids, c.text)
+		}
+		owners[c.text] = append(owners[c.text], c.TextOwner)
+	}
+	return eachText(ctx, s.pool, ids, func(id contentID, text string) error { return visit(owners[id], text) })
 }
 
 // MatchFailures returns, sorted, the failures of the runs whose message or
@@ -104,19 +164,34 @@ func (s *Store) MatchFailures(ctx context.Context, runs []history.RunID, pattern
 		return nil, err
 	}
 
+	spans, err := s.FailureSpans(ctx, slices.Sorted(maps.Keys(lineStarts)))
 	var matched []history.FailureID
-	var run, ordinal int32
-	var start, end int
-	rows, _ := s.pool.Query(ctx, `SELECT f.* FROM unnest($1::int[]) AS wanted (id), LATERAL (
-		SELECT run_id, ordinal, text_start, text_end FROM failures WHERE run_id = wanted.id OFFSET 0) AS f`,
-		slices.Sorted(maps.Keys(lineStarts)))
-	_, err = pgx.ForEachRow(rows, []any{&run, &ordinal, &start, &end}, func() error {
-		starts := lineStarts[history.RunID(run)]
-		if i, _ := slices.BinarySearch(starts, start); i < len(starts) && starts[i] < end {
-			matched = append(matched, history.NewFailureID(history.RunID(run), ordinal))
+	for _, span := range spans {
+		starts := lineStarts[span.ID.Run()]
+		if i, _ := slices.BinarySearch(starts, span.Start); i < len(starts) && starts[i] < span.End {
+			matched = append(matched, span.ID)
 		}
-		return nil
-	})
+	}
 	slices.Sort(matched)
 	return matched, err
+}
+
+// FailureSpan is a failure's part of its run's FailureText, less its heading.
+type FailureSpan struct {
+	ID history.FailureID
+	search.Span
+}
+
+// FailureSpans returns the span of each failure of the runs.
+func (s *Store) FailureSpans(ctx context.Context, runs []history.RunID) ([]FailureSpan, error) {
+	var spans []FailureSpan
+	var run, ordinal int32
+	var span search.Span
+	rows, _ := s.pool.Query(ctx, `SELECT f.* FROM unnest($1::int[]) AS wanted (id), LATERAL (
+		SELECT run_id, ordinal, text_start, text_end FROM failures WHERE run_id = wanted.id OFFSET 0) AS f`, runs)
+	_, err := pgx.ForEachRow(rows, []any{&run, &ordinal, &span.Start, &span.End}, func() error {
+		spans = append(spans, FailureSpan{history.NewFailureID(history.RunID(run), ordinal), span})
+		return nil
+	})
+	return spans, err
 }

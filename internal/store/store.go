@@ -31,8 +31,9 @@ const (
 
 // Store is a connection pool to a migrated database.
 type Store struct {
-	pool  *pgxpool.Pool
-	tests testIDs
+	pool    *pgxpool.Pool
+	tests   testIDs
+	filters filterCache
 }
 
 // Open connects to Postgres and brings its schema up to date.
