@@ -3,6 +3,7 @@ package parse
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -132,23 +133,35 @@ func (e *excerpt) keptPages() []*page {
 	return pages
 }
 
+// stretches yields each run of kept pages that has no gap in it.
+func (e *excerpt) stretches() iter.Seq[[]*page] {
+	return func(yield func([]*page) bool) {
+		for pages := e.keptPages(); len(pages) > 0; {
+			n := 1
+			for n < len(pages) && pages[n].number == pages[n-1].number+1 {
+				n++
+			}
+			if !yield(pages[:n]) {
+				return
+			}
+			pages = pages[n:]
+		}
+	}
+}
+
 // finish returns what was kept, cleaned and redacted, and empties the excerpt.
 // The text's first line is line firstLine of its file.
 func (e *excerpt) finish(firstLine int) ci.Text {
 	var text ci.Text
 	var passages []string
 	offset := 0
-	for pages := e.keptPages(); len(pages) > 0; {
-		n := 1
-		for n < len(pages) && pages[n].number == pages[n-1].number+1 {
-			n++
-		}
-		passage, line := concatenate(pages[:n]), firstLine+pages[0].breaks
+	for pages := range e.stretches() {
+		passage, line := concatenate(pages), firstLine+pages[0].breaks
 		if pages[0].number > 0 {
 			whole := dropCutStart(passage)
 			passage, line = whole, line+strings.Count(passage[:len(passage)-len(whole)], "\n")
 		}
-		if pages = pages[n:]; len(pages) > 0 {
+		if pages[len(pages)-1].number < e.pages-1 {
 			passage = dropCutEnd(passage)
 		}
 		passage = redact.String(clean(passage, e.breaks == 0))

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+
+	"github.com/flotsam-ci/flotsam/internal/parse/kube"
 )
 
 // Kind is what a file holds, going by its content.
@@ -13,6 +15,8 @@ type Kind int
 const (
 	KindText Kind = iota
 	KindReport
+	// KindList is a list of nodes, pods or events.
+	KindList
 	// KindBinary is an archive, an image or the like.
 	KindBinary
 )
@@ -43,13 +47,20 @@ func (s *Source) Kind() Kind {
 	if s.binary() != nil {
 		return KindBinary
 	}
-	head, _ := s.reader.Peek(headBytes)
+	whole, _ := s.reader.Peek(headBytes)
+	head := whole
 	for line := 0; line <= maxPreamble; line++ {
 		root, declared := xmlRoot(head)
 		if slices.Contains([]string{"testsuites", "testsuite", "testcase", "testrun"}, root) || declared && line == 0 {
 			return KindReport
 		}
 		_, head, _ = bytes.Cut(bytes.TrimSpace(head), []byte("\n"))
+	}
+	if i := bytes.LastIndexByte(whole, '\n'); i > 0 && len(whole) == headBytes {
+		whole = whole[:i]
+	}
+	if kube.IsList(clean(string(whole), !bytes.Contains(whole, []byte("\n")))) {
+		return KindList
 	}
 	return KindText
 }

@@ -96,6 +96,9 @@ func Open(r io.Reader, name string, limit int64) *Source {
 	return s
 }
 
+// Name returns the file's name.
+func (s *Source) Name() string { return s.name }
+
 // Err says why reading ended before the end of the file, if it did.
 func (s *Source) Err() error {
 	switch {

@@ -11,8 +11,10 @@ import (
 // How much of its end a text keeps. See excerpt for what it keeps besides.
 const (
 	maxBuildLog = 20 << 20
-	maxOutput   = 1 << 20
-	maxMessage  = 32 << 10
+	// maxLooseOutput is for a file, which may be the output of a whole suite.
+	maxLooseOutput = 4 << 20
+	maxOutput      = 1 << 20
+	maxMessage     = 32 << 10
 )
 
 // ReadText reads a log or a list. See Source.Text.
@@ -21,7 +23,7 @@ func ReadText(r io.Reader, file string, part ci.Part) (ci.Text, error) {
 }
 
 // Text reads the file as a log or a list, cleaned and redacted. Of a long one it
-// keeps the end, 1 MiB of a test's output or 20 MiB of any other part, and the
+// keeps the end, 4 MiB of an output or 20 MiB of any other part, and the
 // passages before that which may tell of a failure.
 func (s *Source) Text(part ci.Part) (ci.Text, error) {
 	if damage := s.binary(); damage != nil {
@@ -29,7 +31,7 @@ func (s *Source) Text(part ci.Part) (ci.Text, error) {
 	}
 	kept := excerpt{tailBytes: maxBuildLog}
 	if part == ci.PartOutput {
-		kept.tailBytes = maxOutput
+		kept.tailBytes = maxLooseOutput
 	}
 	_, _ = io.Copy(&kept, s.reader) // s.Err has any error
 	text := kept.finish(1)
@@ -92,4 +94,31 @@ func trimBlankLines(text ci.Text) ci.Text {
 	end := len(strings.TrimRight(text.Body, " \t\n"))
 	blank := end - len(strings.TrimLeft(text.Body[:end], " \t\n"))
 	return text.Slice(strings.LastIndexByte(text.Body[:blank], '\n')+1, end)
+}
+
+// Excerpt keeps of a text what Source.Text keeps of a file: about tailBytes of
+// its end, and the passages before that which may tell of a failure.
+func Excerpt(text ci.Text, tailBytes int) ci.Text {
+	if len(text.Body) <= tailBytes {
+		return text
+	}
+	kept := excerpt{tailBytes: tailBytes}
+	defer kept.reset()
+	for rest := text.Body; rest != ""; rest = rest[min(len(rest), scanBytes):] {
+		_, _ = kept.Write([]byte(rest[:min(len(rest), scanBytes)]))
+	}
+	text = withLineIndex(text)
+	var passages []ci.Text
+	for pages := range kept.stretches() {
+		start := pages[0].number * pageBytes
+		end := min(len(text.Body), start+len(pages)*pageBytes)
+		if start > 0 {
+			start = end - len(dropCutStart(text.Body[start:end]))
+		}
+		if end < len(text.Body) {
+			end = start + len(dropCutEnd(text.Body[start:end]))
+		}
+		passages = append(passages, text.Slice(start, end))
+	}
+	return Join(text.Part, passages...)
 }

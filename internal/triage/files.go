@@ -1,9 +1,11 @@
 package triage
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -12,6 +14,26 @@ type File struct {
 	// Name is the path below the run.
 	Name string
 	Open func(ctx context.Context) (io.ReadCloser, error)
+}
+
+// BytesFile returns a File with the given content.
+func BytesFile(name string, content []byte) File {
+	return File{Name: name, Open: func(context.Context) (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(content)), nil
+	}}
+}
+
+// cancellable is a reader that stops once a context ends.
+type cancellable struct {
+	contextErr func() error
+	r          io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.contextErr(); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
 }
 
 // Files are the files of one run, by role.
@@ -65,4 +87,9 @@ func Role(name string) FileRole {
 		return RoleList
 	}
 	return RoleNone
+}
+
+// listRank orders lists by how much they are worth to a verdict.
+func listRank(name string) int {
+	return slices.Index([]string{"nodes.json", "nodes.yaml", "nodes", "pods.json", "events.json"}, path.Base(name))
 }

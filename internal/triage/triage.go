@@ -2,37 +2,166 @@
 package triage
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/classify"
 	"github.com/flotsam-ci/flotsam/internal/parse"
 )
 
+// maxWarnings bounds the warnings of one run.
+const maxWarnings = 100
+
 // Triager reads runs. It is safe for concurrent use.
 type Triager struct {
-	classifier *classify.Classifier
+	classifier   *classify.Classifier
+	catalog      *catalog
+	maxFileBytes int64
 }
 
 // New returns a Triager that labels failures with classifier.
-func New(classifier *classify.Classifier) *Triager { return &Triager{classifier: classifier} }
+func New(classifier *classify.Classifier) *Triager {
+	return &Triager{classifier: classifier, catalog: &catalog{}, maxFileBytes: parse.MaxFileBytes}
+}
 
-// Loose reads files that someone brought, as one run.
-func (t *Triager) Loose(ctx context.Context, test string, files []File) (*ci.Analysis, error) {
-	var texts []ci.Text
-	for _, file := range files {
-		r, err := file.Open(ctx)
-		if err != nil {
+// Limited returns a Triager that reads no file beyond maxFileBytes, counted after inflating.
+func (t *Triager) Limited(maxFileBytes int64) *Triager {
+	limited := *t
+	limited.maxFileBytes = maxFileBytes
+	return &limited
+}
+
+// Version identifies the rules behind the verdicts.
+func (t *Triager) Version() string { return t.classifier.Version() }
+
+// reading is the work on one run.
+type reading struct {
+	*Triager
+	run      *ci.Run
+	analysis *ci.Analysis
+	tally    tally
+	failures []*failure
+}
+
+// failure is a ci.Failure on its way into an analysis.
+type failure struct {
+	ci.Failure
+	// inside holds the failures that a wrapper stands for.
+	inside []*failure
+	// runner is set for a case that is a step of a job and no test.
+	runner runner
+	// incidental marks a step that runs beside the job and seldom decides it.
+	incidental bool
+}
+
+// decisive reports whether the failure can have failed the run.
+func (f *failure) decisive() bool { return !f.Flaked && !f.Informing }
+
+func (t *Triager) start(run *ci.Run) *reading {
+	return &reading{Triager: t, run: run, analysis: &ci.Analysis{RulesVersion: t.Version()}}
+}
+
+// Run reads a run's files. A damaged file costs only itself and leaves a warning.
+// An error means that a file could not be fetched, and that the run should be read again.
+//
+// Where run lacks a Result or a TestBinary, Run fills them in from the files.
+func (t *Triager) Run(ctx context.Context, run *ci.Run, files Files) (*ci.Analysis, error) {
+	r := t.start(run)
+	for _, file := range files.Reports {
+		if err := r.open(ctx, file, r.readReport); err != nil {
 			return nil, err
 		}
-		text, err := parse.ReadText(r, file.Name, ci.PartOutput)
-		r.Close()
-		if err != nil {
-			return nil, err
-		}
-		texts = append(texts, text)
 	}
-	failure := ci.Failure{Name: test, Test: &ci.Test{Name: test}, Kind: ci.KindTest, Output: texts[0]}
-	failure.Verdict = t.classifier.Classify(classify.Input{Test: test, Output: texts[0], Lists: func() []ci.Text { return texts[1:] }})
-	return &ci.Analysis{Failures: []ci.Failure{failure}, RulesVersion: t.classifier.Version()}, nil
+	r.settleFlakes()
+	if run.Result == "" {
+		run.Result = ci.RunFailure
+		if r.analysis.Cases.Total > 0 && !slices.ContainsFunc(r.failures, (*failure).decisive) {
+			run.Result = ci.RunSuccess
+		}
+	}
+	if run.Result == ci.RunAborted {
+		r.forgetFailures()
+	}
+	r.linkWrappers()
+	// Prow calls a job that overran its time aborted too, but nobody cancelled that one.
+	if run.Result.Failed() || run.Result == ci.RunAborted && strings.Contains(run.Description, "timeout") {
+		if err := r.readLogs(ctx, files.BuildLogs); err != nil {
+			return nil, err
+		}
+	}
+	var listErr error
+	r.judge(sync.OnceValue(func() []ci.Text {
+		listErr = r.readLists(ctx, files.Lists)
+		return r.analysis.Lists
+	}))
+	if listErr != nil {
+		return nil, listErr
+	}
+	return r.analysis, nil
+}
+
+// open hands a file to read, and turns any damage to it into a warning.
+func (r *reading) open(ctx context.Context, file File, read func(*parse.Source) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	name := parse.Clean(file.Name)
+	content, err := file.Open(ctx)
+	if err != nil {
+		return fmt.Errorf("opening %s: %w", name, err)
+	}
+	defer content.Close()
+	err = read(parse.Open(cancellable{ctx.Err, content}, name, r.maxFileBytes))
+	if _, refused := errors.AsType[*InputError](err); refused {
+		return err
+	}
+	if damage, ok := errors.AsType[*parse.Damage](err); ok {
+		r.warn(damage.Error())
+		return nil
+	}
+	return err
+}
+
+func (r *reading) warn(warning string) {
+	if warnings := &r.analysis.Warnings; len(*warnings) < maxWarnings && !slices.Contains(*warnings, warning) {
+		*warnings = append(*warnings, warning)
+	}
+}
+
+// readLists reads the run's node lists, and then its pod and event lists while there is room.
+func (r *reading) readLists(ctx context.Context, files []File) error {
+	const maxLists, maxBytes = 8, 16 << 20
+	files = slices.SortedStableFunc(slices.Values(files), func(a, b File) int { return cmp.Compare(listRank(a.Name), listRank(b.Name)) })
+	size := 0
+	for _, file := range files[:min(len(files), maxLists)] {
+		if size > maxBytes {
+			break
+		}
+		if err := r.open(ctx, file, r.readList); err != nil {
+			return err
+		}
+		size = totalSize(r.analysis.Lists)
+	}
+	return nil
+}
+
+func (r *reading) readList(source *parse.Source) error {
+	list, err := source.Text(ci.PartList)
+	if list.Body != "" {
+		r.analysis.Lists = append(r.analysis.Lists, list)
+	}
+	return err
+}
+
+func totalSize(texts []ci.Text) (size int) {
+	for _, text := range texts {
+		size += len(text.Body)
+	}
+	return size
 }

@@ -1,0 +1,110 @@
+package parse
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+// ginkgoRule is the line that Ginkgo draws between specs.
+const ginkgoRule = "------------------------------"
+
+var (
+	ginkgo1Headings = []string{"• Failure", "•! Panic", "•... Timeout", "Failure [", "Panic ["}
+	ginkgo2States   = []string{"[FAILED]", "[PANICKED]", "[TIMEDOUT]", "[INTERRUPTED]", "[ABORTED]"}
+	ginkgoNodes     = strings.NewReplacer(" [It]", "", " [BeforeEach]", "", " [JustBeforeEach]", "", " [AfterEach]", "",
+		" [JustAfterEach]", "", " [BeforeAll]", "", " [AfterAll]", "", " [DeferCleanup (Each)]", "", "[It] ", "")
+)
+
+func hasAnyPrefix(s string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+}
+
+// ginkgoFailures reads Ginkgo, which prints each spec between two rules. A failed
+// one has a heading that ends in its duration, then its name, then the reason.
+func ginkgoFailures(log ci.Text) []LogFailure {
+	var failures []LogFailure
+	for from, to := 0, 0; from < len(log.Body) && len(failures) < maxLogFailures; from = to + len(ginkgoRule) {
+		to = len(log.Body)
+		if i := strings.Index(log.Body[from:], ginkgoRule+"\n"); i >= 0 {
+			to = from + i
+		}
+		if !strings.Contains(log.Body[from:to], " seconds]") {
+			continue
+		}
+		if failure, ok := ginkgoSpec(log, from, to); ok {
+			failures = append(failures, failure)
+		}
+	}
+	return failures
+}
+
+func ginkgoSpec(log ci.Text, from, to int) (LogFailure, bool) {
+	for line := range logLines(log.Body, from, to) {
+		if !strings.HasSuffix(line.text, " seconds]") {
+			continue
+		}
+		var name string
+		reason := line.end
+		node, state, _ := strings.Cut(line.text, " [")
+		switch heading := strings.TrimLeft(line.text, "S"); {
+		case hasAnyPrefix(heading, ginkgo1Headings):
+			name, reason = ginkgo1Name(log.Body, line.end, to)
+		case !hasAnyPrefix("["+state, ginkgo2States):
+			continue
+		case strings.HasPrefix(node, "["):
+			name, reason = node, ginkgo2Reason(log.Body, line.end, to)
+		default:
+			name, reason = ginkgo2Name(log.Body, line.end, to), ginkgo2Reason(log.Body, line.end, to)
+		}
+		return newLogFailure(name, log.Slice(reason, to), log.Slice(from, reason)), name != ""
+	}
+	return LogFailure{}, false
+}
+
+// ginkgo1Name joins the containers' texts, each of which has its location below it.
+func ginkgo1Name(body string, from, to int) (name string, end int) {
+	var parts []string
+	isText := true
+	for line := range logLines(body, from, to) {
+		if line.text == "" {
+			break
+		}
+		if isText {
+			parts = append(parts, line.text)
+		}
+		isText, from = !isText, line.end
+	}
+	name = ginkgoNodes.Replace(strings.Join(parts, " "))
+	if node, ok := strings.CutPrefix(name, "[BeforeSuite] "); ok {
+		name = node
+	}
+	return name, from
+}
+
+// ginkgo2Name returns the line below the heading, less the labels that only repeat its tags.
+func ginkgo2Name(body string, from, to int) string {
+	for line := range logLines(body, from, to) {
+		name := ginkgoNodes.Replace(line.text)
+		if i := strings.LastIndex(name, " ["); i >= 0 {
+			label, _, _ := strings.Cut(strings.TrimSuffix(name[i+2:], "]"), ", ")
+			if strings.Contains(name[:i], "["+label+"]") {
+				name = name[:i]
+			}
+		}
+		return name
+	}
+	return ""
+}
+
+// ginkgo2Reason finds the failure's own words. The timeline before them only notes
+// "[FAILED] in [It]".
+func ginkgo2Reason(body string, from, to int) int {
+	for line := range logLines(body, from, to) {
+		if _, rest, _ := strings.Cut(line.text, "] "); hasAnyPrefix(line.text, ginkgo2States) && !strings.HasPrefix(rest, "in [") {
+			return line.start
+		}
+	}
+	return from
+}
