@@ -3,7 +3,8 @@ package history
 import (
 	"maps"
 	"slices"
-	"strings"
+
+	"github.com/flotsam-ci/flotsam/internal/signature"
 )
 
 // Catalog is an immutable list of stored tests. Its zero value is empty.
@@ -20,7 +21,7 @@ func (c Catalog) With(tests []Test) Catalog {
 	next := Catalog{tests: slices.Clip(c.tests), byName: make(map[string][]TestID, len(c.byName)+len(tests))}
 	maps.Copy(next.byName, c.byName)
 	for _, test := range tests {
-		test.SIG = sigOf(test.Name)
+		test.SIG = signature.SIG(test.Name)
 		next.tests = append(next.tests, test)
 		next.byName[test.Name] = append(slices.Clip(next.byName[test.Name]), test.ID)
 	}
@@ -36,12 +37,4 @@ func (c Catalog) Test(id TestID) *Test {
 		return nil
 	}
 	return &c.tests[id-1]
-}
-
-func sigOf(name string) string {
-	_, rest, _ := strings.Cut(name, "[sig-")
-	if sig, _, closed := strings.Cut(rest, "]"); closed {
-		return "sig-" + sig
-	}
-	return ""
 }

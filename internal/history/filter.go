@@ -66,3 +66,17 @@ func (s *Snapshot) CountedIn(f Filter) iter.Seq[*Failure] {
 		}
 	}
 }
+
+// CausesIn yields, for each red run that passes the filter, one failure of each group that turned it red.
+func (s *Snapshot) CausesIn(f Filter) iter.Seq[*Failure] {
+	return func(yield func(*Failure) bool) {
+		lastRun := make([]*Run, len(s.Groups))
+		for failure := range s.CountedIn(f) {
+			if last := &lastRun[failure.Group.index]; failure.Blocks() && *last != failure.Run {
+				if *last = failure.Run; !yield(failure) {
+					return
+				}
+			}
+		}
+	}
+}

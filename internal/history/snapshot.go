@@ -41,6 +41,8 @@ type Run struct {
 
 	// amidInfra marks a mass failure that is mostly plain infra.
 	amidInfra bool
+	// pullNumber tells the snapshot's pull requests apart. It is 0 for a run of none.
+	pullNumber int32
 }
 
 // Pull returns the pull request that a presubmit run tested.
@@ -121,6 +123,10 @@ func (s *Snapshot) indexRuns(records []*Record) {
 		s.Runs[i], s.byID[run.ID] = run, run
 		s.byJob[run.Job] = append(s.byJob[run.Job], run)
 		if pull, ok := run.Pull(); ok {
+			run.pullNumber = int32(len(s.byPull) + 1)
+			if earlier := s.byPull[pull]; earlier != nil {
+				run.pullNumber = earlier[0].pullNumber
+			}
 			s.byPull[pull] = append(s.byPull[pull], run)
 		}
 		s.Results += int(run.Listed.GetCardinality())

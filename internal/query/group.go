@@ -1,0 +1,129 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/flake"
+	"github.com/flotsam-ci/flotsam/internal/history"
+)
+
+// maxBreakdown bounds each of a group's breakdowns. The group's own counts give the totals.
+const maxBreakdown = 50
+
+// GroupDetail is a group with where it strikes and where it began.
+type GroupDetail struct {
+	Group
+	Signature   string               `json:"signature"`
+	ByJob       []Share              `json:"by_job" doc:"The 50 that it hits most."`
+	ByPlatform  []Share              `json:"by_platform" doc:"Out of the runs of the jobs that it hits."`
+	ByTest      []TestCount          `json:"by_test" doc:"The 50 that it hits most."`
+	Onset       *Onset               `json:"onset,omitempty" doc:"Absent where only pull requests have it."`
+	SIG         string               `json:"sig,omitempty" doc:"The suggested owner: the SIG of most of its failures, else the owner of its main job."`
+	Repo        string               `json:"repo,omitempty" doc:"The repository of its example."`
+	Corrections []history.Correction `json:"corrections" doc:"Those in force on it, newest first."`
+	// Latest is the example failure, whole.
+	Latest *FailureDetail `json:"example"`
+}
+
+// Share is how many of a job's or a platform's runs have a cause.
+type Share struct {
+	Name     string `json:"name"`
+	Blocking bool   `json:"blocking,omitempty"`
+	flake.Rate
+}
+
+// TestCount is how many of a group's failures one test has.
+type TestCount struct {
+	history.Test
+	Failures int `json:"failures"`
+}
+
+func (s *Service) findGroup(ctx context.Context, id ci.GroupID) (*history.Snapshot, *history.Group, error) {
+	return find(ctx, s, "group", id, (*history.Snapshot).Group)
+}
+
+// Group returns a group, or the one that it was merged into. A group that has
+// stopped is shown over all time, unless the filter gives a time.
+func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDetail, error) {
+	if _, _, err := s.findGroup(ctx, id); err != nil {
+		return nil, err
+	}
+	d, err := s.openDesk(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	group := d.Group(id)
+	if group == nil {
+		return nil, notFound("group", id)
+	}
+	impact := d.ImpactOf(group, d.filter)
+	if impact.Last == nil && f.Since == "" {
+		f.Since = AllTime
+		return s.Group(ctx, id, f)
+	}
+	items, err := s.groupItems(ctx, d, []*history.Impact{impact})
+	if err != nil {
+		return nil, err
+	}
+	detail := &GroupDetail{Group: items[0]}
+	if detail.Latest, err = s.Failure(ctx, detail.Example); err != nil {
+		return nil, err
+	}
+	detail.Signature, detail.Repo = detail.Latest.Signature, detail.Latest.InRun.Repo
+	detail.breakDown(d.scope, d.spreadOf(group))
+	if lastGood, firstBad := d.Onset(group); firstBad != nil {
+		detail.Onset = newOnset(lastGood, firstBad)
+	}
+	corrections, err := s.store.Corrections(ctx)
+	detail.Corrections = orEmpty(keep(corrections, func(c history.Correction) bool {
+		return c.UndoneAt == nil &&
+			(c.Relabel != nil && d.Group(c.Relabel.Group) == group || c.Merge != nil && d.Group(c.Merge.Into) == group)
+	}))
+	return detail, err
+}
+
+func (g *GroupDetail) breakDown(in *scope, found spread) {
+	platforms := map[string]flake.Rate{}
+	owners := map[string]string{}
+	for job, hit := range found.runsByJob {
+		// An aborted run counts only if it got far enough to have the cause.
+		runs := keep(in.RunsOfJob(job), in.filter.HasRun)
+		ran := max(hit, len(keep(runs, func(run *history.Run) bool { return run.Result != ci.RunAborted })))
+		info := runs[len(runs)-1].Info
+		g.ByJob, owners[job] = append(g.ByJob, Share{job, info.Blocking, flake.NewRate(hit, ran)}), info.Owner
+		if sum := platforms[info.Platform]; info.Platform != "" {
+			platforms[info.Platform] = flake.NewRate(sum.Failures+hit, sum.Runs+ran)
+		}
+	}
+	for platform, rate := range platforms {
+		g.ByPlatform = append(g.ByPlatform, Share{Name: platform, Rate: rate})
+	}
+	mostFirst := func(a, b Share) int { return cmp.Or(b.Failures-a.Failures, cmp.Compare(a.Name, b.Name)) }
+	g.ByJob, g.ByPlatform = top(g.ByJob, mostFirst), top(g.ByPlatform, mostFirst)
+
+	sigs := map[string]int{}
+	for id, failures := range found.failuresByTest {
+		g.ByTest = append(g.ByTest, TestCount{*in.Test(id), failures})
+		sigs[in.Test(id).SIG] += failures
+	}
+	g.ByTest = top(g.ByTest, func(a, b TestCount) int {
+		return cmp.Or(b.Failures-a.Failures, cmp.Compare(a.Name, b.Name), cmp.Compare(a.Scope, b.Scope))
+	})
+	for _, sig := range slices.Sorted(maps.Keys(sigs)) {
+		if 2*sigs[sig] >= g.Failures {
+			g.SIG = sig
+		}
+	}
+	if g.SIG == "" && len(g.ByJob) > 0 {
+		g.SIG = owners[g.ByJob[0].Name]
+	}
+}
+
+func top[Item any](items []Item, order func(a, b Item) int) []Item {
+	slices.SortFunc(items, order)
+	return orEmpty(items[:min(len(items), maxBreakdown)])
+}
