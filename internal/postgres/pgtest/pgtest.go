@@ -27,7 +27,10 @@ var (
 
 // Main runs a package's tests and then stops the server, if a test used it.
 // Call it from TestMain.
-func Main(m *testing.M) {
+func Main(m *testing.M) { os.Exit(Run(m)) }
+
+// Run is Main for a TestMain that has more to clean up. It returns the exit code.
+func Run(m *testing.M) int {
 	code := m.Run()
 	if started.Load() {
 		s, _ := server()
@@ -36,7 +39,7 @@ func Main(m *testing.M) {
 			code = 1
 		}
 	}
-	os.Exit(code)
+	return code
 }
 
 // URL creates an empty database, which is dropped when the test ends.

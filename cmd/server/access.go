@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"text/tabwriter"
+	"time"
+
+	"github.com/flotsam-ci/flotsam/internal/auth"
+	"github.com/flotsam-ci/flotsam/internal/program"
+)
+
+type tokenCommand struct {
+	Create createTokenCommand `cmd:"" help:"Create a token and print it, this once."`
+	List   listTokensCommand  `cmd:"" help:"List the tokens."`
+	Revoke revokeTokenCommand `cmd:"" help:"Revoke a token, and end the sign-ins made with it."`
+}
+
+type createTokenCommand struct {
+	Name  string `arg:"" help:"Name for the audit log, such as release-bot."`
+	Scope string `help:"What the token may do: read, or write as well." enum:"read,write" default:"read"`
+}
+
+func (c *createTokenCommand) Run(ctx context.Context, shared *program.Flags) error {
+	db, done, err := shared.Store(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	_, secret, err := auth.IssueToken(ctx, db, auth.Operator(), c.Name, c.Scope)
+	if err != nil {
+		return err
+	}
+	fmt.Println(secret)
+	return nil
+}
+
+type listTokensCommand struct{}
+
+func (listTokensCommand) Run(ctx context.Context, shared *program.Flags) error {
+	db, done, err := shared.Store(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	tokens, err := db.Tokens(ctx)
+	if err != nil {
+		return err
+	}
+	table := newTable("NAME\tSCOPE\tCREATED\tBY\tLAST USED\tREVOKED")
+	for _, t := range tokens {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", t.Name, t.Scope, when(&t.CreatedAt), t.CreatedBy, when(t.LastUsedAt), when(t.RevokedAt))
+	}
+	return table.Flush()
+}
+
+type revokeTokenCommand struct {
+	Name string `arg:"" help:"The token's name."`
+}
+
+func (c *revokeTokenCommand) Run(ctx context.Context, shared *program.Flags) error {
+	db, done, err := shared.Store(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	tokens, err := db.Tokens(ctx)
+	if err != nil {
+		return err
+	}
+	for _, token := range tokens {
+		if token.Name == c.Name && token.RevokedAt == nil {
+			return db.RevokeToken(ctx, auth.Operator(), token.ID)
+		}
+	}
+	return fmt.Errorf("no token in force is named %q: see `server token list`", c.Name)
+}
+
+type auditCommand struct {
+	Limit uint16 `help:"Entries to print." default:"100"`
+}
+
+func (c *auditCommand) Run(ctx context.Context, shared *program.Flags) error {
+	db, done, err := shared.Store(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	entries, err := db.AuditLog(ctx, 0, int(c.Limit))
+	if err != nil {
+		return err
+	}
+	table := newTable("AT\tWHO\tACTION\tSUBJECT")
+	for _, entry := range entries {
+		// A subject holds users' text, which must not pass for another entry or steer the terminal.
+		fmt.Fprintf(table, "%s\t%s\t%s\t%q\n", when(&entry.At), entry.Actor, entry.Action, entry.Subject)
+	}
+	return table.Flush()
+}
+
+func newTable(heading string) *tabwriter.Writer {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, heading)
+	return table
+}
+
+func when(t *time.Time) string {
+	if t == nil {
+		return "-"
+	}
+	return t.UTC().Format(time.RFC3339)
+}
