@@ -65,6 +65,7 @@ CREATE TABLE runs (
     cases         jsonb NOT NULL,
     warnings      text[],
     rules_version text NOT NULL,
+    aggregated    boolean NOT NULL, -- its results sum up other runs
     listed_set    uuid NOT NULL, -- every test in the reports
     skipped_set   uuid NOT NULL, -- a listed test with no failure row and not in here passed
     failure_text  uuid,          -- all of the run's failure messages and evidence lines, as one text

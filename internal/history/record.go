@@ -42,6 +42,8 @@ type Record struct {
 	Info     ci.Job
 	Cases    ci.Cases
 	Warnings []string
+	// Aggregated marks a run whose results sum up other runs. They stay out of test rates.
+	Aggregated bool
 	// Listed holds every test in the run's reports, and Skipped those that did
 	// not run. Runs with equal sets share one pointer. Aliases are not applied.
 	Listed, Skipped *roaring.Bitmap

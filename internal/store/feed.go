@@ -114,11 +114,11 @@ func (f *Feed) changedRuns(ctx context.Context, tx pgx.Tx) (map[history.RunID]*h
 	ids := slices.Sorted(maps.Keys(changed))
 
 	setsOf := map[*history.Record][2]contentID{}
-	rows, _ = tx.Query(ctx, `SELECT `+runColumns+`, id, cases, warnings, listed_set, skipped_set FROM runs WHERE id = ANY($1)`, ids)
+	rows, _ = tx.Query(ctx, `SELECT `+runColumns+`, id, cases, warnings, aggregated, listed_set, skipped_set FROM runs WHERE id = ANY($1)`, ids)
 	records, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*history.Record, error) {
 		record := &history.Record{}
 		var sets [2]contentID
-		err := row.Scan(append(runFields(&record.Run), &record.ID, &record.Cases, &record.Warnings, &sets[0], &sets[1])...)
+		err := row.Scan(append(runFields(&record.Run), &record.ID, &record.Cases, &record.Warnings, &record.Aggregated, &sets[0], &sets[1])...)
 		setsOf[record] = sets
 		return record, err
 	})

@@ -18,6 +18,7 @@ import (
 type packedRun struct {
 	sets                  map[contentID][]byte
 	listedSet, skippedSet contentID
+	aggregated            bool
 	texts                 textBatch
 	failureText           *contentID
 	fileTexts             []contentID
@@ -87,6 +88,7 @@ func (p *packedRun) addResults(results []ci.Result, ids []history.TestID) (err e
 	for i, result := range results {
 		word, bit := ids[i]/64, uint64(1)<<(ids[i]%64)
 		listed[word] |= bit
+		p.aggregated = p.aggregated || result.Aggregated
 		if result.Outcome == ci.Skipped {
 			skipped[word] |= bit
 		}

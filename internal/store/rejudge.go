@@ -27,10 +27,10 @@ func (s *Store) Rejudge(ctx context.Context, id history.RunID, judge func(*ci.Ru
 		}
 		packed := &packedRun{texts: textBatch{}}
 		run, analysis := &ci.Run{}, &ci.Analysis{}
-		err := tx.QueryRow(ctx, `SELECT `+runColumns+`, cases, warnings, rules_version, listed_set, skipped_set, file_texts, files
+		err := tx.QueryRow(ctx, `SELECT `+runColumns+`, cases, warnings, rules_version, aggregated, listed_set, skipped_set, file_texts, files
 			FROM runs WHERE id = $1 FOR UPDATE`, id,
 		).Scan(append(runFields(run), &analysis.Cases, &analysis.Warnings, &analysis.RulesVersion,
-			&packed.listedSet, &packed.skippedSet, &packed.fileTexts, &packed.files)...)
+			&packed.aggregated, &packed.listedSet, &packed.skippedSet, &packed.fileTexts, &packed.files)...)
 		if err != nil {
 			return err
 		}

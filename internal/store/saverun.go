@@ -55,7 +55,7 @@ func runFields(r *ci.Run) []any {
 }
 
 var upsertRun = func() string {
-	columns := runColumns + `, cases, warnings, rules_version, listed_set, skipped_set, failure_text, file_texts, files`
+	columns := runColumns + `, cases, warnings, rules_version, aggregated, listed_set, skipped_set, failure_text, file_texts, files`
 	var placeholders []string
 	for i := range strings.Count(columns, ",") + 1 {
 		placeholders = append(placeholders, fmt.Sprintf("$%d", i+1))
@@ -80,7 +80,7 @@ func replaceRun(ctx context.Context, tx pgx.Tx, run *ci.Run, analysis *ci.Analys
 	batch := &pgx.Batch{}
 	batch.Queue(`SELECT pg_advisory_xact_lock_shared($1)`, lockTexts)
 	batch.Queue(upsertRun, append(runFields(run), analysis.Cases, analysis.Warnings, analysis.RulesVersion,
-		packed.listedSet, packed.skippedSet, packed.failureText, packed.fileTexts, packed.files)...,
+		packed.aggregated, packed.listedSet, packed.skippedSet, packed.failureText, packed.fileTexts, packed.files)...,
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&id, &nextOrdinal) })
 	batch.Queue(`DELETE FROM failures WHERE run_id = (SELECT id FROM runs WHERE source = $1 AND path = $2)
 		RETURNING slot, ordinal, group_id`, run.Source, run.Path,
