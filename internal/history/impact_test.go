@@ -9,6 +9,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/seeded"
 )
 
 func TestGroupsRankByRunsAndPullRequestsBlocked(t *testing.T) {
@@ -48,7 +49,7 @@ func drawWorld(t *rapid.T) *world {
 }
 
 func TestImpactsAgreeWithCountingBySets(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		s := drawWorld(t).snapshot()
 		filter := history.Filter{Since: hoursIn(3)}
 		for _, impact := range s.Ranked(filter) {
@@ -83,7 +84,7 @@ func TestTheOrderOfArrivalChangesNothing(t *testing.T) {
 		}
 		return lines
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		want := describe(w.snapshot())
 		w.records = rapid.Permutation(w.records).Draw(t, "order")
