@@ -42,7 +42,7 @@ func (c *Classifier) digest() string {
 	hash := sha256.New()
 	for _, r := range c.rules {
 		fmt.Fprintln(hash, r.ID, r.Label, r.Confidence, r.Action, r.Literals, r.OverInfra, r.With, r.Unless,
-			r.In, r.Summary, r.Missing, r.MayTimeOut, r.Stalls, r.BeforeChange)
+			r.In, r.WeakIn, r.OwnTests, r.Summary, r.Missing, r.MayTimeOut, r.Stalls, r.BeforeChange)
 		if r.Pattern != nil {
 			fmt.Fprintln(hash, r.Pattern.source)
 		}

@@ -46,7 +46,8 @@ func (j *judge) plain(message, output scanned, description string) (match, ci.Ve
 	verdict := m.verdict()
 	if m.whole {
 		for _, text := range [...]scanned{message, output} {
-			j.addStalls(&verdict, m, text)
+			logs, _ := text.withoutTalk()
+			j.addStalls(&verdict, m, logs)
 		}
 	}
 	return m, verdict
@@ -74,17 +75,29 @@ func (j *judge) decide(message, output scanned) match {
 }
 
 func (j *judge) text(text scanned, isMessage bool) match {
-	if logs, ok := text.fenced(); ok {
-		if m := j.hits(logs, false); m.rule != nil {
-			return m
-		}
+	logs, isThread := text.withoutTalk()
+	if !isThread || isMessage {
+		return j.hits(text, isMessage)
 	}
-	return j.hits(text, isMessage)
+	quoted := j.hits(logs, false)
+	if quoted.rule != nil && (quoted.whole || quoted.confidence.Sure()) {
+		return quoted
+	}
+	// Not everyone fences a log, and a log may hold fences of its own.
+	all := j.hits(text, false)
+	switch {
+	case all.whole || text.givesUp() && !logs.givesUp():
+		return all
+	case quoted.says != "":
+		return quoted
+	}
+	all.confidence = ci.Low
+	return all
 }
 
 func (j *judge) hits(text scanned, isMessage bool) match {
 	failures := text.failures()
-	if len(failures) == 0 && isMessage && !slices.ContainsFunc(text.hits, func(h hit) bool { return h.sign == signExit }) {
+	if len(failures) == 0 && isMessage && !text.givesUp() {
 		return j.reported(text)
 	}
 	if len(failures) == 0 {
@@ -114,7 +127,7 @@ func (j *judge) reported(text scanned) match {
 	if p.says == "" {
 		return match{}
 	}
-	m := j.failure(failure{p, fromSpec})
+	m := j.failure(failure{passage: p, from: fromSpec})
 	if m.rule.Label.Infra() && m.at > opening {
 		// A long message quotes much that did not fail the test.
 		m.confidence = ci.Low
@@ -142,7 +155,14 @@ func (j *judge) failure(f failure) match {
 			}
 		}
 	}
-	best.confidence = best.rule.Confidence
+	best.confidence = best.rule.confidenceIn(f.from, f.source.Body)
+	if best.rule.Label.Infra() {
+		// A test has more ways than a tool to bring such an error on itself.
+		best.confidence = atMost(best.confidence, ci.Medium)
+		if f.instant {
+			best.confidence = ci.Low
+		}
+	}
 	return best
 }
 
@@ -158,7 +178,11 @@ func (j *judge) withoutTestName(p passage) passage {
 // starting. One explains a statement that only tells of waiting; otherwise it is a finding.
 func (j *judge) addStalls(verdict *ci.Verdict, failing match, text scanned) {
 	const mostFindings = 3
+	own := failing.statement()
 	for _, f := range j.faultsBetween(text, 0, len(text.Body), 1, func(r *Rule) bool { return r.Stalls }) {
+		if text.Part == own.Text.Part && own.Start <= f.source && f.source < own.End {
+			continue
+		}
 		known := func(found ci.Finding) bool { return found.Rule == f.rule.ID }
 		if f.rule.ID == verdict.Rule || len(verdict.Findings) == mostFindings || slices.ContainsFunc(verdict.Findings, known) {
 			continue

@@ -18,6 +18,7 @@ var details = map[string]*pattern{
 	"image":    lazily(`(?:image|reference|metadata for|docker://) ?\\*["']?([\w.:-]+/[\w./-]+(?::[\w.-]+)?)`),
 	"duration": lazily(`(?:after|within|before|in|more than|up to|timeout of) (\d[\d.]*(?:(?:h|ms|m|s)[\d.hms]*\b| (?:seconds|minutes|hours)))`),
 	"node":     lazily(`(?:of node|[Nn]ode) \\*"?([a-z][\w]*[-.][\w.-]*\w)|nodes: \[\{\{ \} \{([\w.-]+)`),
+	"nodes":    lazily(`\b(0/\d+) nodes`),
 	"zone":     lazily(`\b([a-z]{2,12}-[a-z]+-?\d-?[a-f])\b`),
 	"machine":  lazily(`\b([a-z]\d[a-z]{0,3}(?:-(?:standard|highmem|highcpu|highgpu)-\w+|\.\d*x?(?:large|metal|medium))|Standard_\w+)`),
 	"lease":    lazily(`([\w-]+-(?:quota-slice|project|account))\b`),

@@ -38,6 +38,10 @@ type Rule struct {
 	Pattern      *pattern
 	// In limits the rule to some kinds of passage. Zero stands for all.
 	In origin
+	// WeakIn names the kinds of passage in which the verdict is of low confidence.
+	WeakIn origin
+	// OwnTests show, in the text around, that what the rule blames is the code under test.
+	OwnTests []string
 	// Summary is a template: see fill.
 	Summary string
 	// Missing names what would make a verdict of low confidence sure.
@@ -72,6 +76,15 @@ func (r *Rule) accepts(lower string, from origin) bool {
 		(r.Pattern == nil || r.Pattern.get().MatchString(lower))
 }
 
+func (r *Rule) confidenceIn(from origin, text string) ci.Confidence {
+	// A test's package is named at its start or its end; a large log is not searched whole.
+	const reach = 32 << 10
+	if r.WeakIn&from != 0 || holdsAny(text[:min(reach, len(text))], r.OwnTests) || holdsAny(text[max(0, len(text)-reach):], r.OwnTests) {
+		return ci.Low
+	}
+	return r.Confidence
+}
+
 func holdsAny(text string, words []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
@@ -103,6 +116,8 @@ func finding(summary string, evidence ...ci.Evidence) *ci.Verdict {
 func builtinRules() []*Rule {
 	return slices.Concat(
 		schedulingRules,
-		lastResortRules,
+		crashRules, comparisonRules, buildRules, productRules,
+		jobRules, cloudRules, hostRules, downloadRules, clusterRules,
+		assertionRules, checkRules, lastResortRules,
 	)
 }

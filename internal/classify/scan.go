@@ -1,7 +1,6 @@
 package classify
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -93,30 +92,4 @@ func (l lexicon) scan(text ci.Text) scanned {
 		s.hits = append(s.hits, hit{at, &l.entries[i]})
 	}
 	return s
-}
-
-// fenced keeps the hits inside Markdown code fences, so that the talk in a bug
-// thread is not taken for its log. It reports false for a text that is no thread.
-func (s scanned) fenced() (scanned, bool) {
-	const fence, longestThread = "```", 1 << 20
-	if len(s.Body) > longestThread {
-		return s, false
-	}
-	var fences []int
-	for at := 0; ; {
-		i := strings.Index(s.Body[at:], fence)
-		if i < 0 {
-			break
-		}
-		fences = append(fences, at+i)
-		at = len(s.Body) - len(strings.TrimLeft(s.Body[at+i:], "`"))
-	}
-	if len(fences) == 0 || len(fences)%2 != 0 {
-		return s, false
-	}
-	s.hits = slices.DeleteFunc(slices.Clone(s.hits), func(h hit) bool {
-		before, _ := slices.BinarySearch(fences, h.at)
-		return before%2 == 0
-	})
-	return s, len(s.hits) > 0
 }

@@ -82,6 +82,8 @@ var markers = []*marker{
 type failure struct {
 	passage
 	from origin
+	// instant marks a test that failed too fast to have waited on anything real.
+	instant bool
 }
 
 // failures returns the statements by which tests failed in a text, the one to judge first.
@@ -99,7 +101,7 @@ func (s scanned) failures() []failure {
 			}
 			for _, p := range m.statements(s, h.at) {
 				if gist(p.says) != "" {
-					found = append(found, failure{p, m.from})
+					found = append(found, failure{p, m.from, rank == rankGoTest && failedAtOnce(s.Body[h.at:])})
 					readUpTo = max(readUpTo, p.statement().End)
 				}
 			}
@@ -175,6 +177,9 @@ func endsStatement(sofar []byte, word, rest string) bool {
 		return false
 	}
 	if strings.HasSuffix(string(sofar[max(0, len(sofar)-20):]), "not to have occurred") {
+		return true
+	}
+	if opensTalk(word, rest) {
 		return true
 	}
 	next := func(prefixes ...string) bool {

@@ -111,3 +111,10 @@ func failingRecords(records []passage) []passage {
 	slices.Reverse(likely)
 	return append(certain, likely...)[:min(mostStatements, len(certain)+len(likely))]
 }
+
+// failedAtOnce reports whether "--- FAIL: Name (0.01s)" gives less than a tenth of a second.
+func failedAtOnce(result string) bool {
+	_, rest := nextToken(result[len("--- FAIL: "):])
+	took, _ := nextToken(rest)
+	return strings.HasPrefix(took, "(0.0")
+}

@@ -19,13 +19,16 @@ const (
 	signError
 	// signExit is a tool giving up.
 	signExit
+	// signTalk is a person writing.
+	signTalk
 )
 
 var signWords = [...][]string{
 	signError: anyOf(`error:|error |error]|erro[|fatal:|fatal |fata[|level=error|"level":"error"|exception:|npm err`),
+	signTalk:  talkWords,
 	signExit: anyOf(`: *** [|error executing test process|failed to execute wrapped command|something went wrong:`,
 		`some steps failed|could not run steps|installer exit with code|error running up|process completed with exit code`,
-		`level=fatal|, exit code 1, reason error|exited with code |build did not complete successfully|build step 'execute shell' marked`),
+		`process did not finish before|level=fatal|, exit code 1, reason error|exited with code |build did not complete successfully|build step 'execute shell' marked`),
 }
 
 // Distances are in bytes of a passage.
@@ -58,6 +61,10 @@ func (s scanned) exit(rules []*Rule) (at int, found bool) {
 		}
 	}
 	return at, found
+}
+
+func (s scanned) givesUp() bool {
+	return slices.ContainsFunc(s.hits, func(h hit) bool { return h.sign == signExit })
 }
 
 func (s scanned) isExit(h hit) bool {
@@ -94,7 +101,7 @@ func (j *judge) faultAt(text scanned, h hit) (fault, bool) {
 			}
 		}
 		if rule.accepts(p.lower, fromTool) {
-			return fault{match{rule: rule, order: i, passage: p, at: at, confidence: rule.Confidence}, h.at, aside}, true
+			return fault{match{rule: rule, order: i, passage: p, at: at, confidence: rule.confidenceIn(fromTool, text.Body)}, h.at, aside}, true
 		}
 	}
 	return fault{}, false
@@ -111,7 +118,7 @@ func recordAround(text scanned, source int) (p passage, aside bool) {
 		offset := len(text.Body) - len(rest) - len(word)
 		level := severityOf(word)
 		if offset > source {
-			return level == severityAside || level == severityRecord || len(sofar) > length+faultReach
+			return level == severityAside || level == severityRecord || opensTalk(word, rest) || len(sofar) > length+faultReach
 		}
 		length = len(sofar)
 		if level != severityNone {

@@ -1,0 +1,54 @@
+package classify
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func eachLine(prefix string) func(string) string {
+	return func(log string) string {
+		return prefix + strings.ReplaceAll(strings.TrimRight(log, "\n"), "\n", "\n"+prefix) + "\n"
+	}
+}
+
+var blanks = regexp.MustCompile(`[ \t]+`)
+
+// pastes are the ways in which a log changes on its way to a bug report.
+var pastes = map[string]func(string) string{
+	"collapsed spaces": func(log string) string { return blanks.ReplaceAllString(log, " ") },
+	"no line breaks":   func(log string) string { return strings.Join(strings.Fields(log), " ") },
+	"quoted":           eachLine("> "),
+	"indented":         eachLine("    "),
+	"timestamps":       eachLine("2026-04-12T09:14:02.1182331Z "),
+	"clock":            eachLine("09:14:02: "),
+	"bracketed clock":  eachLine("[2026-04-12 09:14:02] "),
+	"bootstrap":        eachLine("I0412 09:14:02.118] "),
+	"fenced thread": func(log string) string {
+		return "### Which jobs are failing?\n\nI thought it was `no space left on device` again, or a data race. It timed out twice.\n\n```\n" +
+			log + "```\n\n/kind flake\n\nLast week we had etcdserver: request timed out here, and then a nil pointer dereference.\n"
+	},
+	"plain thread": func(log string) string {
+		return "Description of problem:\nThe job has been red since Tuesday. Is it a timeout or an infra flake?\n\nActual results:\n" +
+			log + "\nExpected results:\nThe job passes.\n\nComment 1\nI retested and expected it to pass, but got the same. Perhaps the quota?\n"
+	},
+}
+
+func TestVerdictSurvivesPasting(t *testing.T) {
+	c := builtin(t)
+	for _, f := range loadFixtures(t) {
+		want := c.Classify(f.input())
+		for name, paste := range pastes {
+			pasted := f
+			pasted.log = paste(f.log)
+			got := c.Classify(pasted.input())
+			if want.Rule == noRule.ID && name == "fenced thread" && !got.Confidence.Sure() {
+				// With nothing in the log to go by, the talk may give a hint.
+				continue
+			}
+			if got.Label != want.Label || got.Confidence != want.Confidence || got.Rule != want.Rule {
+				t.Errorf("%s, %s: got %s %s by %s, want %s %s by %s", f.name, name, got.Label, got.Confidence, got.Rule, want.Label, want.Confidence, want.Rule)
+			}
+		}
+	}
+}

@@ -1,0 +1,67 @@
+package classify
+
+import "github.com/flotsam-ci/flotsam/internal/ci"
+
+// cloudNames show that an error came from a cloud's API.
+var cloudNames = anyOf("googleapi|gcloud|amazonaws|aws |ec2|azure|request id|requestid|openstack|ibmcloud|vsphere|terraform")
+
+var cloudRules = []*Rule{
+	{
+		ID: "cloud-stockout", Label: ci.InfraError, Confidence: ci.High, Stalls: true, BeforeChange: true,
+		Doc: "AWS, GCP, Azure or another cloud had no machine of the requested kind.",
+		Literals: anyOf("insufficientinstancecapacity|insufficienthostcapacity|insufficientcapacity|unfulfillablecapacity|spotmaxpricetoolow",
+			"no spot capacity|we currently do not have sufficient|resource_pool_exhausted|does not have enough resources available|gce_stockout",
+			"zonalallocationfailed|allocationfailed|overconstrainedallocation|overconstrainedzonal|skunotavailable|do not have sufficient capacity",
+			"no valid host was found|out of host capacity|not enough capacity in"),
+		Unless:  anyOf("ipallocationfailed|portallocationfailed"),
+		Summary: "The cloud had no capacity[ for {machine}][ in {zone}]: {quote}.",
+		Action:  "Retest later, or move the job to another zone or machine type.",
+	},
+	{
+		ID: "cloud-quota", Label: ci.InfraError, Confidence: ci.High, Stalls: true, BeforeChange: true,
+		Doc: "The CI account is at a quota or limit of its cloud. A Kubernetes ResourceQuota does not count.",
+		Literals: anyOf("quota_exceeded|quotaexceeded|' exceeded.|insufficient regional quota|insufficient project quota|quota exceeded for",
+			"limitexceeded|countexceeded|toomanybuckets|toomanyloadbalancers|toomanytargetgroups|toomanyhostedzones|insufficientfreeaddresses",
+			"exceeding approved|countlimitreached|exceeding quota limits|missingquota|ip_space_exhausted|cannot exceed quota for|has been reached. status code"),
+		Unless:  anyOf("requestlimitexceeded|ratelimitexceeded|backofflimitexceeded|toomanyrequests|per minute|sizelimitexceeded|timelimitexceeded|resourcequota"),
+		Summary: "The CI account is at a cloud quota: {quote}.",
+		Action:  "Clean up leaked resources or raise the quota, then retest.",
+	},
+	{
+		ID: "cloud-throttled", Label: ci.InfraError, Confidence: ci.Medium,
+		Doc: "A cloud's API throttled the CI account.",
+		Literals: anyOf("requestlimitexceeded|request limit exceeded|throttling: rate exceeded|throttlingexception|ratelimitexceeded|rate_limit_exceeded",
+			"subscriptionrequeststhrottled|slowdown: please reduce|(throttling)|priorrequestnotcomplete"),
+		Summary: "The cloud's API throttled the CI account: {quote}.",
+		Action:  "Retest when fewer jobs share the account.",
+	},
+	{
+		ID: "credentials-refused", Label: ci.InfraError, Confidence: ci.Medium, MayTimeOut: true, WeakIn: fromTest,
+		Doc: "The job's cloud credentials are expired, revoked or unobtainable, or its account is closed.",
+		Literals: anyOf("expiredtoken|invalidclienttokenid|authfailure|validate the provided access credentials|invalid_grant|aadsts7000|aadsts700016",
+			"problem refreshing your current auth|oauth2: cannot fetch token|(gcloud.auth.|readonlydisabledsubscription|billing account for",
+			"billing_disabled|has been suspended|the security token included in the request is|could not find default credentials",
+			"nocredentialproviders|unable to locate credentials"),
+		Summary: "The job could not sign in to its cloud: {quote}.",
+		Action:  "Retest once. If it recurs, ask the account's owner to renew the credentials.",
+		Missing: "Whether these are the job's credentials or ones that the code under test obtains.",
+	},
+	{
+		ID: "cloud-api-error", Label: ci.InfraError, Confidence: ci.Medium, MayTimeOut: true,
+		Doc: "A cloud's API failed on its own side.",
+		Literals: anyOf("googleapi: error 50|internal error. please try again|backenderror|server.internalerror|internalerror: |serviceunavailable",
+			"internalservererror|internalexecutionerror|internaloperationerror|retryableerror|osprovisioningtimedout|vmstarttimedout|gatewaytimeout",
+			"code=503|code=500|status code: 50|statuscode: 50|statuscode=50|service is currently unavailable|gcloud crashed"),
+		With:    cloudNames,
+		Summary: "The cloud's API failed: {quote}.",
+		Action:  "Retest, and check the provider's status page if it recurs.",
+	},
+	{
+		ID: "cloud-access-denied", Label: ci.InfraError, Confidence: ci.Low,
+		Doc:      "The cloud refused the CI account a permission. A change that needs a new permission fails the same way.",
+		Literals: anyOf("accessdenied|unauthorizedoperation|authorizationfailed|googleapi: error 403|permission_denied|is not authorized to perform|does not have storage.|' permission for '"),
+		Summary:  "The cloud refused the CI account: {quote}.",
+		Action:   "Check whether the account lost a permission or the change needs a new one.",
+		Missing:  "Whether the job fails so without the change.",
+	},
+}

@@ -1,0 +1,155 @@
+package classify
+
+import (
+	"slices"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+const readControlPlane = "Retest. If it recurs on one change only, that change may break the control plane: read its logs."
+
+var (
+	apiServerWords = anyOf(":6443|/api/v1|/apis/|/api?|/version|/openapi/|connect to the server|connection to the server|kubernetes cluster unreachable",
+		"server api group list|10.96.0.1:443|172.30.0.1:443")
+	// relayedByAPIServer marks an error from behind an API server that did answer.
+	relayedByAPIServer = anyOf("/proxy|webhook|error trying to reach service|cluster operator|degraded")
+)
+
+// clusterRules cover the cluster that the tests run against.
+var clusterRules = []*Rule{
+	{
+		ID: "etcd-unavailable", Label: ci.InfraTimeout, Confidence: ci.High,
+		Doc: "The cluster's etcd timed out, lost its leader or ran out of space. In etcd's own tests that is the code under test.",
+		Literals: anyOf("etcdserver: request timed out|etcdserver: leader changed|etcdserver: no leader|etcdserver: too many requests",
+			"etcdserver: mvcc: database space exceeded|etcd cluster is unavailable|raft proposal dropped"),
+		OwnTests: anyOf("etcd/tests/|etcd/server/|etcd/integration|etcd/clientv3|etcd-io/etcd/|coreos/etcd/|etcd/v3/"),
+		Summary:  "The cluster's etcd did not serve a request: {quote}.",
+		Action:   "Retest. If it recurs, check the disk latency of the control plane's machines.",
+		Missing:  "Whether etcd is what this test exercises.",
+	},
+	{
+		ID: "cluster-never-up", Label: ci.InfraTimeout, Confidence: ci.Medium, Stalls: true,
+		Doc: "The cluster's machines or its API did not come up, under kube-up, kubeadm, kind, kOps, GKE, EKS or OpenShift's installer.",
+		Literals: anyOf("cluster failed to initialize within|waiting for kubernetes api: |failed waiting for kubernetes api|infrastructure is not ready",
+			"infrastructure was not ready within|machines were not provisioned within|failed to provision control-plane machines",
+			"could not find a log line that matches|node state is not running|timed out waiting for ssh|timeout waiting for ssh",
+			"timed out waiting for cluster to be|cluster creation timed out|exceeded max wait time for|exceeded wait attempts"),
+		Summary: "The test cluster did not come up[ within {duration}]: {quote}.",
+		Action:  readControlPlane,
+	},
+	{
+		ID: "nodes-never-joined", Label: ci.InfraTimeout, Confidence: ci.Medium, Stalls: true,
+		Doc: "Fewer nodes joined the new cluster than were asked for.",
+		Literals: anyOf("have registered; this is likely|nodes are registered|ready nodes, found|has not yet joined cluster|instances failed to join",
+			"nodecreationfailure|nodes to join the cluster|all cluster resources were brought up|your cluster may not be fully functional"),
+		Unless:  anyOf("waiting for "),
+		Summary: "Not every node joined the cluster: {quote}.",
+		Action:  "Retest. If it recurs, read the missing machine's console and kubelet logs.",
+	},
+	{
+		ID: "cluster-setup-stalled", Label: ci.InfraTimeout, Confidence: ci.Low, In: fromTool,
+		Doc: "The machines ran, but the control plane or an operator never became healthy. Where the job builds those, the change may be the cause.",
+		Literals: anyOf("phase wait-control-plane|couldn't initialize a kubernetes cluster|waiting for the kubelet to start|phase kubelet-start",
+			"bootstrap failed to complete|wait for bootstrapping to complete|waiting for bootstrap-complete|failed to initialize the cluster",
+			"wait time exceeded during validation|cluster not yet healthy|failed to init node with kubeadm|failed to join node with kubeadm",
+			"still waiting for the kubernetes api"),
+		Summary: "The test cluster never became healthy: {quote}.",
+		Action:  "Read the kubelet's and the control plane's logs in the artifacts.",
+		Missing: "The log of the component that did not start, and whether the job fails so without the change.",
+	},
+	{
+		ID: "node-lost", Label: ci.InfraError, Confidence: ci.Medium,
+		Doc:      "The e2e framework's check before or after a test found a node that was not ready.",
+		Literals: anyOf("all nodes should be ready after test|not ready nodes: |no ready, schedulable nodes"),
+		Summary:  "A node[ ({node})] of the test cluster was not ready, which fails any test.",
+		Action:   "Retest. If it recurs, read that node's kubelet and console logs.",
+	},
+	{
+		ID: "node-not-ready", Label: ci.InfraError, Confidence: ci.Low, Stalls: true,
+		Doc:      "A node was not ready or stopped reporting. The test may have taken it down, or may be about such a node.",
+		Literals: anyOf("kubelet stopped posting node status|condition ready of node|nodes are not ready|kubeletnotready|nodestatusunknown"),
+		Unless:   anyOf("is true instead of false"),
+		Summary:  "A node[ ({node})] of the test cluster was not ready: {quote}.",
+		Action:   "Read that node's kubelet and console logs.",
+		Missing:  "Whether the test took the node down itself, and whether unrelated tests failed with it.",
+	},
+	{
+		ID: "dns-failed", Label: ci.InfraError, Confidence: ci.Medium, MayTimeOut: true, WeakIn: fromUnit,
+		Doc:      "A name outside the cluster did not resolve. A cluster's own service names are the business of the code under test.",
+		Literals: dnsFaults,
+		Pattern:  lazily(`(?:lookup|host:?|resolving|resolve|address|eai_again|exception:) ['‘]?[\w-]+(?:\.[\w-]+)+|temporary failure in name`),
+		Unless:   slices.Concat(ownServers, anyOf(".svc:|.svc |.svc.|.local|.default|cluster operator|degraded")),
+		Summary:  "The name[ {host}] did not resolve: {quote}.",
+		Action:   "Retest. If it recurs, check the record and the job's resolver.",
+		Missing:  "Whether the test is meant to resolve that name.",
+	},
+	{
+		ID: "local-api-server-down", Label: ci.InfraTimeout, Confidence: ci.Low, In: fromSpec | fromTool,
+		Doc:      "An API server on the job's own machine did not answer. It may be kind's, one that the test runs, or kubectl's default for a missing kubeconfig.",
+		Literals: slices.Concat(networkFaults, anyOf("was refused - did you")),
+		With:     apiServerWords,
+		Pattern:  lazily(`(?://|tcp |server )(?:localhost|127\.0\.0\.1|\[::1\]):`),
+		Unless:   relayedByAPIServer,
+		Summary:  "The API server on the job's own machine did not answer: {quote}.",
+		Action:   "Read that API server's log, or find why the job has no kubeconfig.",
+		Missing:  "The API server's log: whether it was starved, crashed, or was stopped by the test.",
+	},
+	{
+		ID: "api-server-unreachable", Label: ci.InfraTimeout, Confidence: ci.Medium,
+		Doc:      "A request to the cluster's API server got no answer.",
+		Literals: slices.Concat(networkFaults, anyOf("was refused - did you|to the server: eof")),
+		With:     apiServerWords,
+		Unless:   slices.Concat(relayedByAPIServer, ownServers, anyOf("server localhost|server 127.0.0.1|still waiting for")),
+		Summary:  "The API server[ at {host}] did not answer: {quote}.",
+		Action:   readControlPlane,
+	},
+	{
+		ID: "api-server-overloaded", Label: ci.InfraTimeout, Confidence: ci.Medium, WeakIn: fromUnit,
+		Doc: "The API server gave up on a request, shed it, or was shutting down.",
+		Literals: anyOf("unable to return a response in the time allotted|request did not complete within|the server has received too many requests",
+			"apiserver is shutting down|resource quota evaluation timed out|could not be completed at this time, please try|http2: client connection lost"),
+		Unless:  relayedByAPIServer,
+		Summary: "The API server could not serve a request in time: {quote}.",
+		Action:  readControlPlane,
+		Missing: "Whether the test runs that API server itself.",
+	},
+	{
+		ID: "node-unreachable", Label: ci.InfraTimeout, Confidence: ci.Medium, WeakIn: fromUnit,
+		Doc:      "A machine of the cluster could not be reached over SSH, or its kubelet by the API server.",
+		Literals: slices.Concat(networkFaults, anyOf("no agent available|no ssh tunnels currently open|error dialing backend")),
+		Pattern:  lazily(`error dialing backend|no agent available|no ssh tunnels|:10250\b|ssh: connect to host|\d:22: |port 22: `),
+		Unless:   anyOf("//localhost|127.0.0.1|probe failed"),
+		Summary:  "A machine of the cluster[ ({host})] could not be reached: {quote}.",
+		Action:   "Retest. If it recurs, read that machine's console log.",
+		Missing:  "Whether the test runs that server itself.",
+	},
+	{
+		ID: "api-unavailable", Label: ci.InfraError, Confidence: ci.Low,
+		Doc:      "The API server answered 503 or 500. It does so for an aggregated API or a proxied service that is down, which may be the code under test.",
+		Literals: anyOf("currently unable to handle the request|unable to retrieve the complete list of server apis|has prevented the request from succeeding"),
+		Unless:   anyOf("/proxy|(get pods |(get services |webhook"),
+		Summary:  "An API of the cluster was unavailable: {quote}.",
+		Action:   "Find which server backs that API, and read its log.",
+		Missing:  "Whether the server behind that API is part of the code under test.",
+	},
+	{
+		ID: "certificate-expired", Label: ci.InfraError, Confidence: ci.Medium, WeakIn: fromTest,
+		Doc:      "A server's TLS certificate has expired.",
+		Literals: anyOf("certificate has expired|cert_has_expired"),
+		Unless:   ownServers,
+		Summary:  "The certificate[ of {host}] has expired: {quote}.",
+		Action:   "Ask the server's owner to renew it, then retest.",
+		Missing:  "Whether the certificate is a fixture of the test.",
+	},
+	podSandboxFailed,
+}
+
+var podSandboxFailed = &Rule{
+	ID: "pod-sandbox-failed", Label: ci.InfraError, Confidence: ci.Low, Stalls: true,
+	Doc: "A node could not set up a pod's sandbox, network or volume. The plugin that failed may be the code under test.",
+	Literals: anyOf("failedcreatepodsandbox|failed to create pod sandbox|failed create pod sandbox|cni plugin not initialized|no ip addresses available",
+		"failed to assign an ip address|failedattachvolume|pleg is not healthy"),
+	Summary: "A node could not set up a pod: {quote}.",
+	Action:  "Read the log of the node's runtime and of its network or storage plugin.",
+	Missing: "Whether the plugin or runtime that failed is part of the code under test.",
+}
