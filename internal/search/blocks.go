@@ -5,12 +5,20 @@ import (
 	"strings"
 )
 
+// Block is a run of whole lines.
+type Block struct {
+	Span
+	// FirstMatch is where its first matching line starts.
+	FirstMatch int
+}
+
 // Blocks returns the first limit matching lines, each with around lines before
 // and after it. Lines that touch or overlap share a block.
-func (p *Pattern) Blocks(ctx context.Context, text string, around, limit int) []Span {
+func (p *Pattern) Blocks(ctx context.Context, text string, around, limit int) []Block {
 	text = strings.TrimSuffix(text, "\n")
-	var blocks []Span
-	for block := range p.Lines(ctx, text) {
+	var blocks []Block
+	for line := range p.Lines(ctx, text) {
+		block := Block{line, line.Start}
 		for range around {
 			if block.Start > 0 {
 				block.Start = lineAt(text, block.Start-1).Start

@@ -45,6 +45,9 @@ type Webhook struct {
 
 const webhookColumns = `id, url, secret, host, format, events, created_at, created_by, tried_at, last_error`
 
+// webhookName is what the audit log calls a target.
+const webhookName = `id || ' (' || host || ')'`
+
 // AddWebhook stores a target that counts the events with these keys as had.
 func (s *Store) AddWebhook(ctx context.Context, hook Webhook, had []string) (added Webhook, err error) {
 	act := Act{Actor: hook.CreatedBy, Action: "add webhook"}
@@ -65,7 +68,18 @@ func (s *Store) AddWebhook(ctx context.Context, hook Webhook, had []string) (add
 func (s *Store) DeleteWebhook(ctx context.Context, actor string, id int64) error {
 	act := Act{Actor: actor, Action: "delete webhook"}
 	return s.write(ctx, &act, func(tx pgx.Tx) error {
-		return tx.QueryRow(ctx, `DELETE FROM webhooks WHERE id = $1 RETURNING id || ' (' || host || ')'`, id).Scan(&act.Subject)
+		return tx.QueryRow(ctx, `DELETE FROM webhooks WHERE id = $1 RETURNING `+webhookName, id).Scan(&act.Subject)
+	})
+}
+
+// PingWebhook records that a test message was asked for, in the transaction that queues it.
+func (s *Store) PingWebhook(ctx context.Context, actor string, id int64, enqueue func(pgx.Tx) error) error {
+	act := Act{Actor: actor, Action: "ping webhook"}
+	return s.write(ctx, &act, func(tx pgx.Tx) error {
+		if err := tx.QueryRow(ctx, `SELECT `+webhookName+` FROM webhooks WHERE id = $1`, id).Scan(&act.Subject); err != nil {
+			return err
+		}
+		return enqueue(tx)
 	})
 }
 

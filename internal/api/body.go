@@ -1,0 +1,154 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/flotsam-ci/flotsam/internal/parse"
+	"github.com/flotsam-ci/flotsam/internal/triage"
+)
+
+// The limits on a paste or an upload.
+const (
+	maxBody     = 128 << 20
+	maxInflated = 1 << 30
+	maxFiles    = 1000
+	// maxBodiesHeld bounds the bodies of all requests together.
+	maxBodiesHeld = 4 * maxBody
+)
+
+const multipartType = "multipart/form-data"
+
+var errBodyTooLarge = huma.Error413RequestEntityTooLarge(fmt.Sprintf(
+	"The body is over the limit of %d MiB. Compress each file with gzip, or send less.", maxBody>>20))
+
+// FileBody gives an operation the request's body as files.
+type FileBody struct {
+	request *http.Request
+}
+
+// Resolve is huma's hook for reaching the request.
+func (b *FileBody) Resolve(ctx huma.Context) []error {
+	b.request, _ = humachi.Unwrap(ctx)
+	return nil
+}
+
+func fileBodyDoc(alone, parts string) *huma.RequestBody {
+	file := func(doc string) *huma.Schema {
+		return &huma.Schema{Type: huma.TypeString, Format: "binary", Description: doc}
+	}
+	return &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{
+		"application/octet-stream": {Schema: file(alone)},
+		multipartType:              {Schema: &huma.Schema{Type: huma.TypeObject, Properties: map[string]*huma.Schema{"file": file(parts)}}},
+	}}
+}
+
+// withFiles reads a body into memory and lends it to use. A body that is no
+// multipart form is one file, called name, whatever type it claims to be.
+func withFiles[Out any](s *server, body FileBody, name string, use func([]triage.File) (Out, error)) (none Out, err error) {
+	r := body.request
+	if r.ContentLength > maxBody {
+		return none, errBodyTooLarge
+	}
+	held := &heldReader{server: s, from: r.Body}
+	defer func() { s.bodies.Release(held.bytes) }()
+
+	var files []triage.File
+	media, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); {
+	case encoding != "" && encoding != "identity" && encoding != "gzip":
+		return none, huma.Error415UnsupportedMediaType("The only Content-Encoding understood is gzip.")
+	case media != multipartType || params["boundary"] == "":
+		// The parser inflates a gzipped file by itself, as a stream.
+		files, err = readWhole(held, media, name)
+	case encoding == "gzip":
+		if held.from, err = gzip.NewReader(r.Body); err == nil {
+			files, err = readParts(multipart.NewReader(held, params["boundary"]), name)
+		}
+	default:
+		files, err = readParts(multipart.NewReader(held, params["boundary"]), name)
+	}
+	if _, stated := errors.AsType[huma.StatusError](err); stated {
+		return none, err
+	}
+	if err != nil {
+		return none, huma.Error400BadRequest("The body cannot be read: " + err.Error())
+	}
+	if len(files) == 0 {
+		return none, huma.Error400BadRequest("The body is empty. Send a file, as in: curl --data-binary @build-log.txt")
+	}
+	return use(files)
+}
+
+// heldReader takes room from the server's allowance as bytes arrive, so a slow sender holds little.
+type heldReader struct {
+	*server
+	from  io.Reader
+	bytes int64
+}
+
+func (h *heldReader) Read(p []byte) (int, error) {
+	n, err := h.from.Read(p)
+	if h.bytes+int64(n) > maxBody {
+		return 0, errBodyTooLarge
+	}
+	if !h.bodies.TryAcquire(int64(n)) {
+		return 0, huma.Error503ServiceUnavailable("Too many large uploads are under way. Try again shortly.")
+	}
+	h.bytes += int64(n)
+	return n, err
+}
+
+func readWhole(r io.Reader, media, name string) ([]triage.File, error) {
+	data, err := io.ReadAll(r)
+	if err != nil || len(data) == 0 {
+		return nil, err
+	}
+	// curl calls any body a form. A real one has the field's name first, and no white space.
+	if media == "application/x-www-form-urlencoded" && bytes.HasPrefix(data, []byte("log=")) && !bytes.ContainsAny(data, " \n") {
+		if form, err := url.ParseQuery(string(data)); err == nil {
+			data = []byte(form.Get("log"))
+		}
+	}
+	return []triage.File{triage.BytesFile(name, data)}, nil
+}
+
+func readParts(form *multipart.Reader, fallbackName string) ([]triage.File, error) {
+	var files []triage.File
+	for range maxFiles + 1 {
+		part, err := form.NextPart()
+		if err == io.EOF { //nolint:errorlint // a body that is cut short wraps io.EOF
+			return files, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		// Part.FileName would drop the folders, which name a file's step.
+		_, params, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
+		name, isFile := params["filename"]
+		if field := part.FormName(); !isFile && field != "log" && field != "file" {
+			return nil, huma.Error422UnprocessableEntity(fmt.Sprintf(
+				"The form field %.40q is no file. Send files as -F file=@NAME, and everything else in the URL.", field))
+		}
+		data, err := io.ReadAll(part)
+		if err != nil {
+			return nil, err
+		}
+		if len(data) > 0 {
+			files = append(files, triage.BytesFile(parse.Clean(cmp.Or(name, fallbackName)), data))
+		}
+	}
+	return nil, huma.Error413RequestEntityTooLarge(fmt.Sprintf("The body has over %d files. Send only reports, build logs and lists.", maxFiles))
+}
