@@ -24,7 +24,7 @@ func (s *Snapshot) StoppedAt(impact *Impact) (time.Time, bool) {
 	last := impact.Last.Run
 	quiet := loneQuiet
 	if impact.Runs > 1 {
-		quiet = max(minQuiet, quietGaps*(last.Finished.Sub(impact.FirstSeen)/time.Duration(impact.Runs-1)))
+		quiet = max(minQuiet, time.Duration(quietGaps*(impact.last-impact.first)/int64(impact.Runs-1))*time.Second)
 	}
 	at := last.Finished.Add(quiet)
 	for _, run := range slices.Backward(s.byJob[last.Job]) {

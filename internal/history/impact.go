@@ -1,19 +1,14 @@
 package history
 
-import (
-	"cmp"
-	"slices"
-	"time"
-)
+import "slices"
 
 // Impact is what one group did to the runs that pass a filter. A run counts
 // once, however many of the group's failures it has.
 type Impact struct {
 	Group *Group
 	// Last is the group's failure in the run that finished last.
-	Last      *Failure
-	FirstSeen time.Time
-	Failures  int32
+	Last     *Failure
+	Failures int32
 	// Excused counts the failures that are surely infrastructure.
 	Excused int32
 	Runs    int32
@@ -26,12 +21,15 @@ type Impact struct {
 
 	// The run, red run and pull request that were counted last, numbered from 1.
 	run, failedRun, pull, firstPull int32
+	// When its first and last runs finished, in Unix seconds.
+	first, last int64
 }
 
 // Score is the measure by which groups are ranked. docs/groups.md gives the reasons.
-func (i *Impact) Score() float64 {
-	tenths := 30*i.BlockingRuns + 20*i.Pulls + 10*(i.FailedRuns-i.BlockingRuns) + (i.Runs - i.FailedRuns)
-	return float64(tenths) / 10
+func (i *Impact) Score() float64 { return float64(i.tenths()) / 10 }
+
+func (i *Impact) tenths() int32 {
+	return 30*i.BlockingRuns + 20*i.Pulls + 10*(i.FailedRuns-i.BlockingRuns) + (i.Runs - i.FailedRuns)
 }
 
 // Infra reports whether most of the group's failures are surely infrastructure.
@@ -45,22 +43,22 @@ func (s *Snapshot) Ranked(f Filter) []*Impact {
 		s.tally(&f, s.RunsIn(f), func(group *Group) *Impact { return &impacts[group.index] })
 
 		// Sorting small values, not pointers, keeps the comparisons in the cache.
-		type entry struct {
-			score           float64
-			failures, index int32
-		}
-		var entries []entry
+		type entry struct{ score, failures, index int32 }
+		entries := make([]entry, 0, len(impacts))
 		for i := range impacts {
 			if impacts[i].Group != nil {
-				entries = append(entries, entry{impacts[i].Score(), impacts[i].Failures, int32(i)})
+				entries = append(entries, entry{impacts[i].tenths(), impacts[i].Failures, int32(i)})
 			}
 		}
 		slices.SortFunc(entries, func(a, b entry) int {
-			if a.score != b.score {
-				return cmp.Compare(b.score, a.score)
+			switch {
+			case a.score != b.score:
+				return int(b.score - a.score)
+			case a.failures != b.failures:
+				return int(b.failures - a.failures)
 			}
 			// Groups are indexed by first failure, so ties go to the newer one.
-			return cmp.Or(int(b.failures-a.failures), int(b.index-a.index))
+			return int(b.index - a.index)
 		})
 		ranked := make([]*Impact, len(entries))
 		for i, entry := range entries {
@@ -91,9 +89,13 @@ func (s *Snapshot) ImpactOf(group *Group, f Filter) *Impact {
 // tally visits each pull request's runs together, so that counting distinct
 // runs and pull requests takes a marker for each group and no sets.
 func (s *Snapshot) tally(f *Filter, runs []*Run, impactOf func(*Group) *Impact) {
-	runs = slices.Clone(runs)
-	slices.SortStableFunc(runs, func(a, b *Run) int { return int(a.pullNumber - b.pullNumber) })
-	for n, run := range runs {
+	order := make([]int64, len(runs))
+	for at, run := range runs {
+		order[at] = int64(run.pullNumber)<<32 | int64(at)
+	}
+	slices.Sort(order)
+	for n, key := range order {
+		run := runs[int32(key)]
 		for i := range run.Failures {
 			if failure := &run.Failures[i]; failure.Counted() && s.HasFailure(f, failure) {
 				if impact := impactOf(failure.Group); impact != nil {
@@ -107,7 +109,7 @@ func (s *Snapshot) tally(f *Filter, runs []*Run, impactOf func(*Group) *Impact) 
 func (i *Impact) add(failure *Failure, runNumber int32) {
 	run := failure.Run
 	if i.Last == nil {
-		i.Group, i.Last, i.FirstSeen = failure.Group, failure, run.Finished
+		i.Group, i.Last, i.first, i.last = failure.Group, failure, run.Finished.Unix(), run.Finished.Unix()
 		i.firstPull, i.OnePull = run.pullNumber, run.pullNumber != 0
 	}
 	i.Failures++
@@ -117,10 +119,9 @@ func (i *Impact) add(failure *Failure, runNumber int32) {
 	if i.run != runNumber {
 		i.run, i.Runs = runNumber, i.Runs+1
 		i.OnePull = i.OnePull && i.firstPull == run.pullNumber
-		if run.Finished.After(i.Last.Run.Finished) {
-			i.Last = failure
-		} else if run.Finished.Before(i.FirstSeen) {
-			i.FirstSeen = run.Finished
+		finished := run.Finished.Unix()
+		if i.first = min(i.first, finished); finished > i.last {
+			i.Last, i.last = failure, finished
 		}
 	}
 	if i.failedRun == runNumber || !failure.Blocks() {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/flotsam-ci/flotsam/internal/redact"
+	"github.com/flotsam-ci/flotsam/internal/parse"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
@@ -40,6 +40,5 @@ func typed(field, text string, limit int) (string, error) {
 	if length := utf8.RuneCountInString(text); length > limit {
 		return "", invalid(field, "it has %d characters and the limit is %d", length, limit)
 	}
-	text = strings.NewReplacer("\x00", "", "\r\n", "\n").Replace(strings.ToValidUTF8(text, "\uFFFD"))
-	return redact.String(strings.TrimSpace(text)), nil
+	return strings.TrimSpace(parse.Clean(text)), nil
 }
