@@ -27,6 +27,8 @@ type match struct {
 	confidence ci.Confidence
 	// whole marks a test's failing statement, as opposed to a place in a log.
 	whole bool
+	// headed marks a free-form message, whose first line is its reason and the rest detail.
+	headed bool
 }
 
 // plain finds what failed the test and judges it by its wording.
@@ -128,6 +130,7 @@ func (j *judge) reported(text scanned) match {
 		return match{}
 	}
 	m := j.failure(failure{passage: p, from: fromSpec})
+	m.headed = true
 	if m.rule.Label.Infra() && m.at > opening {
 		// A long message quotes much that did not fail the test.
 		m.confidence = ci.Low
@@ -156,6 +159,9 @@ func (j *judge) failure(f failure) match {
 		}
 	}
 	best.confidence = best.rule.confidenceIn(f.from, f.source.Body)
+	if best.rule == testFailed && givesNoReason(f) {
+		best.confidence = ci.Low
+	}
 	if best.rule.Label.Infra() {
 		// A test has more ways than a tool to bring such an error on itself.
 		best.confidence = atMost(best.confidence, ci.Medium)
@@ -164,6 +170,15 @@ func (j *judge) failure(f failure) match {
 		}
 	}
 	return best
+}
+
+// givesNoReason reports whether a statement only says that the test failed, or
+// is just the last thing that a Go test logged.
+func givesNoReason(f failure) bool {
+	if f.from == fromUnit {
+		return !holdsAny(f.lower, complaints)
+	}
+	return !strings.Contains(f.says, " ") || holdsAny(f.lower, anyOf("--- fail: |=== run |install failed"))
 }
 
 // withoutTestName keeps the words of the test's name from deciding anything.
@@ -218,6 +233,9 @@ func (m match) verdict() ci.Verdict {
 	rule, shown := m.rule, m.passage
 	line := m.lineAround(m.at)
 	cause := gist(m.says)
+	if m.headed {
+		cause = gist(m.headline())
+	}
 	if !m.whole || rule.Label.Infra() && m.confidence.Sure() {
 		cause = gist(line.says)
 	}

@@ -187,6 +187,21 @@ func (p passage) lineAround(at int) passage {
 	return p.cut(start, max(to, at+1))
 }
 
+// headline returns the passage's first line, with those after it that it needs
+// to say something. Like lineAround, it serves only to present a verdict.
+func (p passage) headline() string {
+	const shortest = 24
+	for i, w := range p.words {
+		if w.at <= shortest || strings.IndexByte(":,{[(", p.says[w.at-2]) >= 0 {
+			continue
+		}
+		if strings.Contains(p.source.Body[p.words[i-1].source:w.source], "\n") {
+			return p.says[:w.at-1]
+		}
+	}
+	return p.says
+}
+
 // statement returns the passage in the form that Checks see.
 func (p passage) statement() Statement {
 	if p.says == "" {

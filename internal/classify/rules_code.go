@@ -43,12 +43,20 @@ var noErrorWanted = anyOf("expected success|to succeed|to be nil|not to have occ
 
 var comparisonRules = []*Rule{
 	{
+		ID: "invariant-broken", Label: ci.CodeFailure, Confidence: ci.Medium, In: fromSpec,
+		Doc: "One of OpenShift's monitor tests saw the cluster misbehave. The errors that it quotes are what it observed, not what stopped it.",
+		Literals: anyOf(" reason/| hmsg/|was at or above|unexpected alert|clusteroperator state transitions|events happened too frequently",
+			"logs contain |during disruption|container starts had issues|failures to create the sandbox|client observed connection error"),
+		Summary: "A monitor saw the cluster misbehave: {quote}.",
+		Action:  "Take the quoted intervals to the owner of the component that they name.",
+	},
+	{
 		ID: "error-expected", Label: ci.CodeFailure, Confidence: ci.High, In: fromTest,
 		Doc: "The test wanted an error, and got none or another. The error that it names is no fault of the infrastructure.",
 		Literals: anyOf("expected an error|an error is expected|expected error|expected err |expecting error|expecting an error|expected failure",
 			"expected to fail|should fail|should have failed|unexpectedly succeeded|unexpected success|did not raise|to match error|wanterr true",
 			"want error|wanted error|error message not equal|should be in err chain"),
-		Pattern: lazily(`(?:^|[^n])expect(?:ed|ing) (?:an err|err(?:or)?(?:[^:o]|: [^<])|failure|to fail)|an error is exp|should (?:have )?fail|` +
+		Pattern: lazily(`(?:^|[^n])expect(?:ed|ing) (?:an err|err(?:or)?(?:[^:o]|: [^<])|failure|to fail)|an error is exp|^.{0,200}should (?:have )?fail|` +
 			`unexpected(?:ly)? succe|did not raise|to match error|want(?:ed)? ?err|error message not equal|err chain`),
 		Summary: "The test did not get the error that it expects: {quote}.",
 		Action:  "Check whether the change altered that error or its wording.",
@@ -83,14 +91,6 @@ var comparisonRules = []*Rule{
 }
 
 var productRules = []*Rule{
-	{
-		ID: "invariant-broken", Label: ci.CodeFailure, Confidence: ci.Medium, In: fromSpec,
-		Doc: "One of OpenShift's monitor tests saw the cluster misbehave. The errors that it quotes are what it observed, not what stopped it.",
-		Literals: anyOf(" reason/| hmsg/|was at or above|unexpected alert|clusteroperator state transitions|events happened too frequently",
-			"logs contain |during disruption|container starts had issues|failures to create the sandbox|client observed connection error"),
-		Summary: "A monitor saw the cluster misbehave: {quote}.",
-		Action:  "Take the quoted intervals to the owner of the component that they name.",
-	},
 	{
 		ID: "webhook-failed", Label: ci.CodeFailure, Confidence: ci.Low,
 		Doc:      "The API server answered, but an admission or conversion webhook did not. That is most often a part of the code under test.",

@@ -15,7 +15,7 @@ var (
 	serverFaults = anyOf("500 internal server|502 bad gateway|503 service|504 gateway|bad gateway|gateway time|service unavailable|429 too many",
 		"returned error: 50|returned error: 429|http error 50|http error 429|status code 50|status code: 50|http status: 50|status: 50|error 50")
 	dnsFaults = anyOf("no such host|server misbehaving|temporary failure in name resolution|could not resolve host|name or service not known",
-		"temporary failure resolving|unable to resolve host|eai_again|unknownhostexception|couldn't resolve host|:53: read udp|could not resolve '")
+		"temporary failure resolving|unable to resolve host|eai_again|unknownhostexception|unknown host: |couldn't resolve host|:53: read udp|could not resolve '")
 	transferFaults = slices.Concat(networkFaults, serverFaults, dnsFaults)
 
 	// ownServers are addresses at which the code under test, not a download site, listens.

@@ -38,7 +38,7 @@ var (
 		Doc:      "A pod, a node or a namespace that the test needs was not ready in time, and the text does not say why.",
 		Literals: slices.Concat(waitingWords, anyOf("not all pods|pods started out of")),
 		Pattern: lazily(`(?:wait\w*|for) (?:\S+ ){0,4}pods?\b.{0,160}?(?:running|ready|start|success or failure|succeeded or failed)|not all pods|pods started out of|` +
-			`condition on pods/|nodes? to be (?:ready|schedulable)|service ?account|namespace \S+ was not deleted`),
+			`condition on pods/|nodes? to be (?:ready|schedulable)|for (?:the )?(?:default )?service ?account|namespace \S+ was not deleted`),
 		Summary: "What the test needs was not ready in time: {quote}.",
 		Action:  "Read the events of the pod or node that was waited for.",
 		Missing: whatItWaitedFor,
@@ -65,6 +65,7 @@ var (
 		Doc:      "A wait ran out, and the text says nothing else. A regression times out too, so this excuses nothing.",
 		Literals: anyOf("timed out waiting for the condition|context deadline exceeded|would exceed context deadline"),
 		Pattern:  lazily(`(?:^|error: |>: |s: "|returned an error: )(?:timed out waiting for the condition|context deadline exceeded|rate: wait)`),
+		Unless:   anyOf("for the condition on "),
 		Summary:  "A wait ran out, and nothing says why: {quote}.",
 		Action:   "Find what was waited for, and read its events and log before you retest.",
 		Missing:  whatItWaitedFor,

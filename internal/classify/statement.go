@@ -73,6 +73,7 @@ var markers = []*marker{
 	{word: "<<< FAILURE!", rank: rankLoose, from: fromUnit, opens: lazily(`^(<<< FAILURE!) [a-z]+\.`)},
 	{word: "<<< ERROR!", rank: rankLoose, from: fromUnit, opens: lazily(`^(<<< ERROR!) [a-z]+\.`)},
 
+	{word: "=== RUN", rank: rankGuess, from: fromUnit, read: readCutGoTest},
 	// Ginkgo v1's JUnit message, as bug reports quote it: a location, then the reason.
 	{word: "test/e2e", rank: rankGuess, from: fromSpec, read: readLocatedReason},
 	{word: "test/extended", rank: rankGuess, from: fromSpec, read: readLocatedReason},
@@ -148,7 +149,7 @@ func readGinkgoV2(text scanned, at int) []passage {
 		return nil
 	}
 	p := readStatement(text, len(text.Body)-len(rest))
-	if strings.HasPrefix(p.says, "in [") || ginkgoV2Heading.get().MatchString(p.says) {
+	if p.says == "in" || strings.HasPrefix(p.says, "in [") || ginkgoV2Heading.get().MatchString(p.says) {
 		return nil
 	}
 	return []passage{p}

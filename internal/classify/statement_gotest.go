@@ -54,6 +54,14 @@ func readLooseGoTest(text scanned, at int) []passage {
 	return failingRecords(goTestRecords(text, at, min(len(text.Body), at+goTestReach)))
 }
 
+// readCutGoTest reads a test's output that ends before its result.
+func readCutGoTest(text scanned, at int) []passage {
+	if len(text.Body)-at > goTestReach || text.givesUp() {
+		return nil
+	}
+	return failingRecords(goTestRecords(text, at, len(text.Body)))
+}
+
 // goTestRecords returns the last messages that start with "file.go:12:" between
 // two offsets, except those under a test that passed.
 func goTestRecords(text scanned, from, to int) []passage {

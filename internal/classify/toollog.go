@@ -69,7 +69,11 @@ func (s scanned) givesUp() bool {
 
 func (s scanned) isExit(h hit) bool {
 	after := s.Body[h.at:min(len(s.Body), h.at+120)]
-	return !strings.Contains(after, "(ignored)") && !strings.HasPrefix(after, "exited with code 0")
+	if code, ok := strings.CutPrefix(after, "exited with code "); ok {
+		// ci-operator puts "exited with code 1, reason Error" before the log that it quotes.
+		return !strings.HasPrefix(code, "0") && !strings.Contains(code, ", reason")
+	}
+	return !strings.Contains(after, "(ignored)")
 }
 
 // isError tells a line's severity from the same word in the middle of a sentence.
