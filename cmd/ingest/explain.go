@@ -3,34 +3,42 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"os"
+	"os/signal"
+
+	"golang.org/x/term"
 
 	"github.com/flotsam-ci/flotsam/internal/explain"
 	"github.com/flotsam-ci/flotsam/internal/triage"
 )
 
+// proseWidth is the widest that sentences are printed.
+const proseWidth = 100
+
 type explainCommand struct {
 	JSON   bool     `help:"Print JSON."`
+	All    bool     `help:"Print every failure in full, flakes and wrappers too."`
 	Test   string   `help:"Name of the test whose output the text is." placeholder:"NAME"`
 	Inputs []string `arg:"" name:"input" help:"A file, a run's directory, a gs:// or Prow URL, or - for standard input."`
 }
 
 func (c *explainCommand) Run(ctx context.Context, triager *triage.Triager) error {
-	var files []triage.File
-	for _, name := range c.Inputs {
-		files = append(files, triage.File{Name: name, Open: func(context.Context) (io.ReadCloser, error) {
-			if name == "-" {
-				return os.Stdin, nil
-			}
-			return os.Open(name)
-		}})
-	}
-	analysis, err := triager.Loose(ctx, c.Test, files)
+	// There is nothing to drain, and a read from a terminal would outlast the context.
+	signal.Reset()
+	report, err := explain.Explain(ctx, triager, explain.Request{Inputs: c.Inputs, Stdin: os.Stdin, Test: c.Test})
 	if err != nil {
 		return err
 	}
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(explain.NewReport(analysis))
+	if c.JSON {
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(report)
+	}
+	terminal := explain.Terminal{Width: proseWidth, All: c.All}
+	if width, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil && width > 0 {
+		terminal.Width = min(width, proseWidth)
+		terminal.Colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	}
+	return terminal.Print(os.Stdout, report)
 }

@@ -6,11 +6,23 @@ import "github.com/flotsam-ci/flotsam/internal/ci"
 
 // Report is what `ingest explain --json` prints.
 type Report struct {
-	Cases ci.Cases `json:"cases"`
+	// Run is set where an input was a run's directory or URL.
+	Run *ci.Run `json:"run,omitempty"`
+	// Verdict is the run's own. It is absent where nothing failed but flakes and informing cases.
+	Verdict *RunVerdict `json:"verdict,omitempty"`
+	Cases   ci.Cases    `json:"cases"`
 	// Failures starts with the one that best explains the run.
 	Failures     []Explanation `json:"failures"`
 	Warnings     []string      `json:"warnings"`
 	RulesVersion string        `json:"rules_version"`
+}
+
+// RunVerdict says in which stage a run failed, and why.
+type RunVerdict struct {
+	Stage      ci.Stage      `json:"stage"`
+	Label      ci.Label      `json:"label"`
+	Confidence ci.Confidence `json:"confidence"`
+	Summary    string        `json:"summary"`
 }
 
 // Explanation is one failure with its verdict.
@@ -47,8 +59,14 @@ func NewReport(analysis *ci.Analysis) Report {
 			Stage: f.Stage, Step: f.Step, Suite: f.Suite, GroupID: f.Signature.Group, Verdict: verdict,
 		}
 	}
+	if len(report.Failures) > 0 && report.Failures[0].decisive() {
+		first := &report.Failures[0]
+		report.Verdict = &RunVerdict{first.Stage, first.Label, first.Confidence, first.Summary}
+	}
 	return report
 }
+
+func (e *Explanation) decisive() bool { return !e.Flaked && !e.Informing }
 
 func orEmpty[T any](list []T) []T {
 	if list == nil {

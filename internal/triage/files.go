@@ -73,15 +73,13 @@ const Glob = "{**junit**.xml,**junit**.xml.gz,**test.xml,**TEST-*.xml,**build-lo
 
 // Role tells a file's role from its path below the run.
 func Role(name string) FileRole {
-	folder, base := path.Split(name)
+	base := path.Base(name)
 	switch {
 	case strings.Contains(name, "junit") && (strings.HasSuffix(base, ".xml") || strings.HasSuffix(base, ".xml.gz")),
 		base == "test.xml", strings.HasPrefix(base, "TEST-") && strings.HasSuffix(base, ".xml"):
 		return RoleReport
 	case strings.HasSuffix(base, "build-log.txt"):
 		return RoleBuildLog
-	case folder == "":
-		return RoleNone
 	case base == "nodes.json", base == "nodes.yaml", base == "pods.json", base == "events.json",
 		strings.HasSuffix(name, "/oc_cmds/nodes"):
 		return RoleList

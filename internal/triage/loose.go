@@ -25,28 +25,48 @@ func (e *InputError) Unwrap() error { return e.Cause }
 // The error is an *InputError for a file past the size limit, or where no file is text.
 func (t *Triager) Loose(ctx context.Context, test string, files []File) (*ci.Analysis, error) {
 	r := t.start(&ci.Run{})
+	outputs, err := r.readLoose(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	r.settleFlakes()
+	r.linkWrappers()
+	// With nothing else to explain, a listing is itself the complaint.
+	if len(outputs) == 0 && r.analysis.Cases.Total == 0 {
+		outputs = r.analysis.Lists
+	}
+	r.addOutput(test, outputs)
+	r.judge(func() []ci.Text { return r.analysis.Lists })
+	return r.analysis, nil
+}
+
+// readLoose reads the reports and lists among files, and returns the other texts.
+func (r *reading) readLoose(ctx context.Context, files []File) ([]ci.Text, error) {
 	var outputs []ci.Text
 	var binaries []error
+	read := func(source *parse.Source) error {
+		kind := source.Kind()
+		switch kind {
+		case parse.KindReport:
+			return r.readReport(source)
+		case parse.KindList:
+			return r.readList(source)
+		case parse.KindText, parse.KindBinary:
+		}
+		output, err := source.Text(ci.PartOutput)
+		switch {
+		case kind == parse.KindBinary:
+			binaries = append(binaries, err)
+		case strings.TrimSpace(output.Body) != "":
+			outputs = append(outputs, r.withinBudget(output))
+		case err == nil:
+			r.warn(source.Name() + ": the file is empty")
+		}
+		return err
+	}
 	for _, file := range files {
 		err := r.open(ctx, file, func(source *parse.Source) error {
-			var err error
-			switch kind := source.Kind(); kind {
-			case parse.KindReport:
-				err = r.readReport(source)
-			case parse.KindList:
-				err = r.readList(source)
-			case parse.KindText, parse.KindBinary:
-				var output ci.Text
-				output, err = source.Text(ci.PartOutput)
-				switch {
-				case kind == parse.KindBinary:
-					binaries = append(binaries, err)
-				case strings.TrimSpace(output.Body) != "":
-					outputs = append(outputs, r.withinBudget(output))
-				case err == nil:
-					r.warn(source.Name() + ": the file is empty")
-				}
-			}
+			err := read(source)
 			if errors.Is(err, parse.ErrTooLarge) {
 				return &InputError{err}
 			}
@@ -59,22 +79,15 @@ func (t *Triager) Loose(ctx context.Context, test string, files []File) (*ci.Ana
 	if len(binaries) > 0 && len(binaries) == len(files) {
 		return nil, &InputError{binaries[0]}
 	}
-	r.settleFlakes()
-	r.linkWrappers()
-	lists := r.analysis.Lists
-	// With nothing else to explain, a listing is itself the complaint.
-	if len(outputs) == 0 && r.analysis.Cases.Total == 0 {
-		outputs, lists = lists, nil
-	}
-	if len(outputs) > 0 {
-		r.addOutput(parse.Clean(test), parse.Join(ci.PartOutput, outputs...))
-	}
-	r.judge(func() []ci.Text { return lists })
-	return r.analysis, nil
+	return outputs, nil
 }
 
-// addOutput finds the failure that a text is the output of.
-func (r *reading) addOutput(test string, output ci.Text) {
+// addOutput finds the failure that some texts are the output of.
+func (r *reading) addOutput(test string, texts []ci.Text) {
+	if len(texts) == 0 {
+		return
+	}
+	test, output := parse.Clean(test), parse.Join(ci.PartOutput, texts...)
 	name := signature.TestName(test)
 	if i := slices.IndexFunc(r.failures, func(f *failure) bool { return f.Test.Name == name && f.Kind != ci.KindWrapper }); i >= 0 && test != "" {
 		r.failures[i].Output = parse.Join(ci.PartOutput, r.failures[i].Output, ownPart(output, name))

@@ -72,11 +72,20 @@ func (t *Triager) start(run *ci.Run) *reading {
 //
 // Where run lacks a Result or a TestBinary, Run fills them in from the files.
 func (t *Triager) Run(ctx context.Context, run *ci.Run, files Files) (*ci.Analysis, error) {
+	return t.RunWith(ctx, run, files, "", nil)
+}
+
+// RunWith is Run with further files that someone brought, which it reads as Loose does.
+func (t *Triager) RunWith(ctx context.Context, run *ci.Run, files Files, test string, loose []File) (*ci.Analysis, error) {
 	r := t.start(run)
 	for _, file := range files.Reports {
 		if err := r.open(ctx, file, r.readReport); err != nil {
 			return nil, err
 		}
+	}
+	outputs, err := r.readLoose(ctx, loose)
+	if err != nil {
+		return nil, err
 	}
 	r.settleFlakes()
 	if run.Result == "" {
@@ -95,6 +104,7 @@ func (t *Triager) Run(ctx context.Context, run *ci.Run, files Files) (*ci.Analys
 			return nil, err
 		}
 	}
+	r.addOutput(test, outputs)
 	var listErr error
 	r.judge(sync.OnceValue(func() []ci.Text {
 		listErr = r.readLists(ctx, files.Lists)
