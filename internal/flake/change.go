@@ -19,6 +19,16 @@ type Change struct {
 // Worse reports whether the rate rose.
 func (c Change) Worse() bool { return c.After.Rate > c.Before.Rate }
 
+// Bounds returns the samples between which the rate moved, with 95% confidence.
+// A test that fails only now and then can pass a few times while it has the
+// fault, so the bound on the healthy side steps back over that many passes.
+func (c Change) Bounds() (last, first int) {
+	if c.Worse() {
+		return c.At - min(c.Before.Runs, passesToRuleOut(c.After.Rate)), c.At
+	}
+	return c.At - 1, c.At - 1 + min(c.After.Runs, passesToRuleOut(c.Before.Rate))
+}
+
 // Changes returns the points at which the rate of samples moved, oldest first.
 func Changes(samples []Sample) []Change {
 	// bad[i] counts the failures among the first i samples.

@@ -11,7 +11,11 @@ func NeededRuns(rate float64) int {
 	if rate <= 0 {
 		rate = assumedRate
 	}
-	return max(streak, int(math.Ceil(math.Log(0.05)/math.Log1p(-rate))))
+	return max(streak, passesToRuleOut(rate))
+}
+
+func passesToRuleOut(rate float64) int {
+	return max(1, int(math.Ceil(math.Log(0.05)/math.Log1p(-rate))))
 }
 
 // Baseline is how a fault behaved before its fix.

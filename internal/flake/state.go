@@ -68,6 +68,20 @@ func Judge(samples []Sample, otherPasses int) State {
 	return Healthy
 }
 
+// MayBe reports whether Judge can give a state to runs of which so many were bad.
+func MayBe(state State, bad, runs int) bool {
+	switch state {
+	case Broken, Recovered:
+		return bad >= streak
+	case Flaky:
+		return bad >= streak || bad == 2 && 2 >= flakyRate*float64(runs)
+	case Unknown:
+		return runs < minRuns
+	case Healthy:
+	}
+	return runs >= minRuns
+}
+
 // failingJobs returns the samples of the jobs in which the test ever failed, apart
 // and together. Passes in other jobs would hide a fault of one platform.
 func failingJobs(samples []Sample) (jobs [][]Sample, pooled []Sample) {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Version is a payload's or a test binary's version, such as 4.18.3,
@@ -65,6 +66,16 @@ func (v Version) Has(first Version) bool {
 		return len(v.prerelease) == 0
 	}
 	return slices.CompareFunc(v.prerelease, first.prerelease, comparePart) >= 0
+}
+
+// Comparable reports whether two versions can be of one product. OpenShift 4
+// tested by a Kubernetes 1.33 binary has two versions that say nothing of each other.
+func (v Version) Comparable(other Version) bool { return v.numbers[0] == other.numbers[0] }
+
+// Built returns the build time that the version holds, if any.
+func (v Version) Built() (time.Time, bool) {
+	built, err := time.Parse("200601021504", v.stamp[:min(12, len(v.stamp))])
+	return built, err == nil
 }
 
 func comparePart(a, b string) int {

@@ -1,0 +1,78 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	"github.com/flotsam-ci/flotsam/internal/flake"
+)
+
+// side is where a run stands to a fix.
+type side uint8
+
+const (
+	// aside is a run outside the fix's scope, or one that does not say what it tested.
+	aside side = iota
+	unfixed
+	fixed
+)
+
+// payloadLife is how long a payload stays under test. An older one is pinned,
+// so a fix that is given as a time lies in something else.
+const payloadLife = 3 * 24 * time.Hour
+
+// sides returns a function that places runs. It is not safe for concurrent use.
+func (f *Fix) sides() func(*Run) side {
+	if !f.Fixed() {
+		return func(*Run) side { return unfixed }
+	}
+	inJob, _ := MatchJobs(f.FixJobs)
+	first, byVersion := flake.ParseVersion(f.FixedIn)
+	return func(run *Run) side {
+		switch {
+		case !inJob(run.Job) || !f.onBranch(run):
+			return aside
+		case f.FixedAt != nil && run.Started.Before(*f.FixedAt):
+			return unfixed
+		case byVersion:
+			if placed := sideByVersion(run.versions(), first); placed != aside || f.FixedAt == nil {
+				return placed
+			}
+		case slices.ContainsFunc(run.versions(), func(v flake.Version) bool {
+			built, known := v.Built()
+			return known && built.Before(*f.FixedAt) && run.Started.Sub(built) < payloadLife
+		}):
+			return unfixed
+		}
+		return fixed
+	}
+}
+
+func (f *Fix) onBranch(run *Run) bool {
+	return len(f.FixBranches) == 0 || slices.Contains(f.FixBranches, run.Branch) || slices.Contains(f.FixBranches, run.Info.Release)
+}
+
+// sideByVersion wants the fix in both the payload and the test binary, since either may hold it.
+func sideByVersion(versions []flake.Version, first flake.Version) side {
+	comparable := slices.ContainsFunc(versions, first.Comparable)
+	placed := aside
+	for _, version := range versions {
+		if comparable && !first.Comparable(version) {
+			continue
+		}
+		if !version.Has(first) {
+			return unfixed
+		}
+		placed = fixed
+	}
+	return placed
+}
+
+func (r *Run) versions() (versions []flake.Version) {
+	for _, text := range [...]string{r.Payload, r.TestBinary} {
+		if version, ok := flake.ParseVersion(text); ok {
+			versions = append(versions, version)
+		}
+	}
+	return versions
+}

@@ -1,0 +1,233 @@
+package history
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/flake"
+)
+
+// Health is how the tests fared in the runs that pass a filter. A test's state
+// is worked out when it is first asked for.
+type Health struct {
+	ledger *ledger
+	// within says of each of the snapshot's runs whether it is in the filter and judges its tests.
+	within []bool
+	// runsOf counts each roster's runs within the filter.
+	runsOf  []int32
+	tallies []Tally
+	states  []atomic.Pointer[flake.State]
+
+	// Failing returns the tests that the runs list, those that failed or flaked most often first.
+	Failing func() []TestID
+	// Costly returns the tests that have failures of their own, the most costly first.
+	Costly func() []TestID
+}
+
+// HealthIn returns the health of the tests in the runs that pass the filter.
+func (s *Snapshot) HealthIn(f Filter) *Health {
+	type healthKey Filter
+	f.SIG, f.Label = "", ""
+	return Memo(s, healthKey(f), func() *Health {
+		l := s.ledger()
+		h := &Health{
+			ledger: l, within: make([]bool, len(s.Runs)), runsOf: make([]int32, len(l.rosters)),
+			tallies: make([]Tally, len(l.marks)), states: make([]atomic.Pointer[flake.State], len(l.marks)),
+		}
+		for i, run := range s.Runs {
+			if roster := l.entries[i].roster; roster != noRoster && f.HasRun(run) {
+				h.within[i] = true
+				h.runsOf[roster]++
+			}
+		}
+		h.countPasses()
+		h.countMarks()
+		h.Failing = h.ranking(Tally.listed, func(a, b *Tally) int { return cmp.Compare(a.Failed+a.Flaked, b.Failed+b.Flaked) })
+		h.Costly = h.ranking(Tally.own, func(a, b *Tally) int {
+			return cmp.Or(cmp.Compare(a.Retests, b.Retests), cmp.Compare(a.Hours, b.Hours), cmp.Compare(a.own(), b.own()))
+		})
+		return h
+	})
+}
+
+// countPasses takes every test that ran for a pass. countMarks corrects that.
+func (h *Health) countPasses() {
+	l := h.ledger
+	listedIn, skippedIn := map[*roaring.Bitmap]int32{}, map[*roaring.Bitmap]int32{}
+	for i, runs := range h.runsOf {
+		if runs > 0 {
+			listedIn[l.rosters[i].listed] += runs
+			skippedIn[l.rosters[i].skipped] += runs
+		}
+	}
+	listed, skips := h.sum(listedIn), h.sum(skippedIn)
+	for test := range h.tallies {
+		h.tallies[test] = Tally{Passed: int(listed[test] - skips[test]), Skipped: int(skips[test])}
+	}
+	// A run can list a test under two of its names, and still counts once.
+	for test, formerly := range l.formerly {
+		for _, former := range formerly {
+			h.tallies[former] = Tally{}
+		}
+		var runs [ran + 1]int
+		for i, n := range h.runsOf {
+			runs[l.presenceIn(int32(i), test)] += int(n)
+		}
+		h.tallies[test] = Tally{Passed: runs[ran], Skipped: runs[skipped]}
+	}
+}
+
+// sum adds up, for each test, the weights of the sets that hold it.
+func (h *Health) sum(weights map[*roaring.Bitmap]int32) []int32 {
+	sums := make([]int32, len(h.tallies))
+	batch := make([]uint32, 1024)
+	for set, weight := range weights {
+		tests := set.ManyIterator()
+		for n := tests.NextMany(batch); n > 0; n = tests.NextMany(batch) {
+			for _, test := range batch[:n] {
+				sums[test] += weight
+			}
+		}
+	}
+	return sums
+}
+
+func (h *Health) countMarks() {
+	for test, marks := range h.ledger.marks {
+		tally := &h.tallies[test]
+		for i := range marks {
+			if m := &marks[i]; h.within[m.run] {
+				tally.Passed--
+				tally.add(h.ledger.result(m))
+			}
+		}
+	}
+}
+
+// ranking lists, on first use, the tests for which size is above zero, the greatest first.
+func (h *Health) ranking(size func(Tally) int, compare func(a, b *Tally) int) func() []TestID {
+	return sync.OnceValue(func() []TestID {
+		var tests []TestID
+		for test := range h.tallies {
+			if size(h.tallies[test]) > 0 {
+				tests = append(tests, TestID(test))
+			}
+		}
+		slices.SortFunc(tests, func(a, b TestID) int {
+			if order := compare(&h.tallies[b], &h.tallies[a]); order != 0 {
+				return order
+			}
+			// Not by id, which follows the order of arrival.
+			x, y := h.ledger.Test(a), h.ledger.Test(b)
+			return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.Scope, y.Scope))
+		})
+		return tests
+	})
+}
+
+// Tally returns a test's counts.
+func (h *Health) Tally(test TestID) Tally { return h.tallies[test] }
+
+// Lists reports whether any of the runs lists a test.
+func (h *Health) Lists(test TestID) bool { return h.tallies[test].listed() > 0 }
+
+// Wrapper reports whether a test only ever failed because something inside it did.
+func (h *Health) Wrapper(test TestID) bool {
+	failures := h.ledger.FailuresOfTest(test)
+	return len(failures) > 0 && !slices.ContainsFunc(failures, (*Failure).Counted)
+}
+
+// Is reports whether a test is in a state. It is quicker than State where the counts rule the state out.
+func (h *Health) Is(test TestID, state flake.State) bool {
+	tally := &h.tallies[test]
+	return flake.MayBe(state, tally.own(), tally.Rate().Runs) && h.State(test) == state
+}
+
+// State returns a test's state.
+func (h *Health) State(test TestID) flake.State {
+	if state := h.states[test].Load(); state != nil {
+		return *state
+	}
+	samples := h.samples(test)
+	state := flake.Judge(samples, h.tallies[test].Rate().Runs-len(samples))
+	h.states[test].Store(&state)
+	return state
+}
+
+// samples returns a test's results in the jobs where it has failures of its own.
+func (h *Health) samples(test TestID) []flake.Sample {
+	if h.tallies[test].own() == 0 {
+		return nil
+	}
+	l, marks := h.ledger, h.ledger.marks[test]
+	// A set of bits puts the jobs' runs back in order without a sort.
+	runs, size := make([]uint64, len(l.entries)/64+1), 0
+	taken := make([]bool, len(l.jobs))
+	for i := range marks {
+		m := &marks[i]
+		job := l.entries[m.run].job
+		if taken[job] || !h.within[m.run] || m.standing >= Excused {
+			continue
+		}
+		taken[job] = true
+		for _, run := range l.jobs[job] {
+			if h.within[run] && l.ranBeside(test, m, run) {
+				runs[run/64] |= 1 << (run % 64)
+				size++
+			}
+		}
+	}
+	samples := make([]flake.Sample, 0, size)
+	for word, set := range runs {
+		for ; set != 0; set &= set - 1 {
+			run := int32(word*64 + bits.TrailingZeros64(set))
+			for len(marks) > 0 && marks[0].run < run {
+				marks = marks[1:]
+			}
+			outcome, counts := ci.Passed, true
+			if len(marks) > 0 && marks[0].run == run {
+				outcome, counts = sampled(marks[0].outcome, marks[0].standing)
+			}
+			if counts {
+				samples = append(samples, flake.Sample{Job: l.entries[run].job, Outcome: outcome})
+			}
+		}
+	}
+	return samples
+}
+
+// Trials returns a test's result in each run that lists it.
+func (h *Health) Trials(test TestID) Trials {
+	l, marks := h.ledger, h.ledger.marks[test]
+	trials := make(Trials, 0, h.tallies[test].listed())
+	present := make([]presence, len(l.rosters))
+	for i, within := range h.within {
+		if !within {
+			continue
+		}
+		e := &l.entries[i]
+		if present[e.roster] == unasked {
+			present[e.roster] = l.presenceIn(e.roster, test)
+		}
+		for len(marks) > 0 && int(marks[0].run) < i {
+			marks = marks[1:]
+		}
+		trial := Trial{Run: l.Runs[i], job: e.job}
+		switch {
+		case present[e.roster] == absent:
+			continue
+		case len(marks) > 0 && int(marks[0].run) == i:
+			trial.result, trial.Failure = l.result(&marks[0]), l.failureOf(&marks[0])
+		case present[e.roster] == ran:
+			trial.Outcome = ci.Passed
+		}
+		trials = append(trials, trial)
+	}
+	return trials
+}

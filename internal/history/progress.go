@@ -1,0 +1,164 @@
+package history
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/flake"
+)
+
+// FixState says how far a bug's fix is borne out.
+type FixState string
+
+// The states of a fix.
+const (
+	Open      FixState = "open"
+	Verifying FixState = "verifying"
+	Verified  FixState = "verified"
+	Recurred  FixState = "recurred"
+)
+
+// FixStates lists every state, those that need a person first.
+var FixStates = [...]FixState{Recurred, Open, Verifying, Verified}
+
+// Progress is the evidence on a bug's fix.
+type Progress struct {
+	State         FixState   `json:"state" enum:"open,verifying,verified,recurred"`
+	CleanRuns     int        `json:"clean_runs" doc:"Runs that have the fix, and in which the test ran and passed."`
+	NeededRuns    int        `json:"needed_runs" doc:"The clean runs in all that rule out the old rate at 95%."`
+	RemainingRuns int        `json:"remaining_runs" doc:"The clean runs still needed."`
+	Before        flake.Rate `json:"rate_before" doc:"The bug's rate without the fix."`
+	QuietRuns     int        `json:"quiet_runs" doc:"Clean runs since the bug last showed, with or without a fix."`
+}
+
+// State returns the state of the fix. It looks at clean runs only where they decide it.
+func (d *Dossier) State() FixState {
+	switch {
+	case !d.Bug.Fixed():
+		return Open
+	case len(d.Recurrences) > 0:
+		return Recurred
+	}
+	return d.Progress().State
+}
+
+// StillFailing reports whether the bug has shown, and has not since been quiet for longer than its rate explains.
+func (d *Dossier) StillFailing() bool {
+	progress := d.Progress()
+	return len(d.own) > 0 && progress.QuietRuns < progress.NeededRuns
+}
+
+func (d *Dossier) progress() Progress {
+	before, after, quiet := d.sample()
+	if !d.Bug.Fixed() {
+		// The silence that is to be judged must not thin out the rate that it is judged by.
+		before = before[:max(0, len(before)-len(quiet))]
+	}
+	baseline := flake.NewBaseline(before)
+	covered := func(jobs []int32) int {
+		return len(slices.DeleteFunc(jobs, func(job int32) bool { return !baseline.Covers(job) }))
+	}
+	p := Progress{
+		Before: baseline.Rate, NeededRuns: flake.NeededRuns(baseline.Rate.Rate),
+		CleanRuns: covered(after), QuietRuns: covered(quiet),
+	}
+	p.RemainingRuns = max(0, p.NeededRuns-p.CleanRuns)
+	switch {
+	case !d.Bug.Fixed():
+		p.State = Open
+	case len(d.Recurrences) > 0:
+		p.State = Recurred
+	case p.RemainingRuns > 0:
+		p.State = Verifying
+	default:
+		p.State = Verified
+	}
+	return p
+}
+
+// sample returns the runs without the fix, and the jobs of the clean runs with
+// the fix and of those since the bug last showed.
+func (d *Dossier) sample() (before []flake.Sample, after, quiet []int32) {
+	l := d.snapshot.ledger()
+	struck := make(map[*Run]bool, len(d.Failures))
+	for _, failure := range d.Failures {
+		struck[failure.Run] = false
+	}
+	pulls := map[ci.PullRef]bool{}
+	for _, failure := range d.own {
+		// One pull request counts once, since it may fail every time for reasons of its own.
+		if pull, ok := failure.Run.Pull(); !ok || !pulls[pull] || failure.Flaked {
+			struck[failure.Run], pulls[pull] = true, true
+		}
+	}
+	sideOf, passed := d.Bug.sides(), d.passes(l)
+	for i, run := range l.Runs {
+		e := &l.entries[i]
+		if e.roster == noRoster {
+			continue
+		}
+		if counts, isStruck := struck[run]; isStruck {
+			if !counts {
+				continue
+			}
+			if quiet = quiet[:0]; sideOf(run) == unfixed {
+				before = append(before, flake.Sample{Job: e.job, Outcome: ci.Failed})
+			}
+			continue
+		}
+		if !passed(int32(i)) {
+			continue
+		}
+		switch quiet = append(quiet, e.job); sideOf(run) {
+		case unfixed:
+			before = append(before, flake.Sample{Job: e.job, Outcome: ci.Passed})
+		case fixed:
+			after = append(after, e.job)
+		case aside:
+		}
+	}
+	return before, after, quiet
+}
+
+// passes returns a function that tells whether a run passed a test that the bug
+// can fail. Where the bug fails no test, the whole run must pass.
+func (d *Dossier) passes(l *ledger) func(run int32) bool {
+	tests := d.tests()
+	inJob, _ := MatchJobs(d.Bug.Match.Job)
+	ranIn := make([][]TestID, len(l.rosters))
+	for roster := range ranIn {
+		if first := l.jobs[l.rosters[roster].job][0]; len(d.Bug.Groups) > 0 || inJob(l.Runs[first].Job) {
+			ranIn[roster] = slices.DeleteFunc(append([]TestID{}, tests...), func(t TestID) bool { return l.presenceIn(int32(roster), t) != ran })
+		}
+	}
+	return func(run int32) bool {
+		here := ranIn[l.entries[run].roster]
+		if len(tests) == 0 {
+			return here != nil && l.Runs[run].Result == ci.RunSuccess
+		}
+		return slices.ContainsFunc(here, func(test TestID) bool { return l.markAt(test, run) == nil })
+	}
+}
+
+// maxWitnesses bounds the tests that are looked at for a bug that fails many.
+const maxWitnesses = 8
+
+// tests returns the tests of reports that the bug fails most often.
+func (d *Dossier) tests() []TestID {
+	counts := map[TestID]int{}
+	for _, failure := range d.own {
+		if listed, _ := d.snapshot.Presence(failure.Run, failure.Test); listed {
+			counts[failure.Test]++
+		}
+	}
+	if len(d.own) == 0 && d.Bug.Match.Test != "" {
+		// A name that no report has holds id 0, which never runs, so nothing is verified by it.
+		return append(d.snapshot.TestsSpelled(d.Bug.Match.Test), 0)
+	}
+	tests := slices.SortedFunc(maps.Keys(counts), func(a, b TestID) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(d.snapshot.Test(a).Name, d.snapshot.Test(b).Name))
+	})
+	return tests[:min(len(tests), maxWitnesses)]
+}

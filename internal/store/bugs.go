@@ -1,0 +1,80 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/flotsam-ci/flotsam/internal/history"
+)
+
+// ErrBugExists is returned where another bug has the same URL.
+var ErrBugExists = errors.New("a bug with this URL exists")
+
+const bugColumns = `id, fields, created_at, created_by, updated_at`
+
+func scanBug(row pgx.CollectableRow) (*history.Bug, error) {
+	bug := &history.Bug{}
+	err := row.Scan(&bug.ID, &bug.BugFields, &bug.CreatedAt, &bug.CreatedBy, &bug.UpdatedAt)
+	bug.CreatedAt, bug.UpdatedAt = bug.CreatedAt.UTC(), bug.UpdatedAt.UTC()
+	return bug, err
+}
+
+// Bugs returns every bug, newest first.
+func (s *Store) Bugs(ctx context.Context) ([]*history.Bug, error) {
+	rows, _ := s.pool.Query(ctx, `SELECT `+bugColumns+` FROM bugs ORDER BY id DESC`)
+	return pgx.CollectRows(rows, scanBug)
+}
+
+// AddBug stores a new bug.
+func (s *Store) AddBug(ctx context.Context, actor string, fields history.BugFields) (*history.Bug, error) {
+	return s.writeBug(ctx, Act{Actor: actor, Action: "add bug"}, func(tx pgx.Tx) (pgx.Rows, error) {
+		return tx.Query(ctx, `INSERT INTO bugs (address, fields, created_by) VALUES ($1, $2, $3) RETURNING `+bugColumns,
+			history.BugAddress(fields.URL), fields, actor)
+	})
+}
+
+// EditBug changes a bug while it holds the bug's lock, so that no edit undoes another.
+func (s *Store) EditBug(ctx context.Context, act Act, id int64, edit func(*history.BugFields) error) (*history.Bug, error) {
+	return s.writeBug(ctx, act, func(tx pgx.Tx) (pgx.Rows, error) {
+		var fields history.BugFields
+		if err := tx.QueryRow(ctx, `SELECT fields FROM bugs WHERE id = $1 FOR UPDATE`, id).Scan(&fields); err != nil {
+			return nil, err
+		}
+		if err := edit(&fields); err != nil {
+			return nil, err
+		}
+		return tx.Query(ctx, `UPDATE bugs SET address = $2, fields = $3, updated_at = now() WHERE id = $1 RETURNING `+bugColumns,
+			id, history.BugAddress(fields.URL), fields)
+	})
+}
+
+// DeleteBug removes a bug. The audit log keeps its URL.
+func (s *Store) DeleteBug(ctx context.Context, actor string, id int64) error {
+	_, err := s.writeBug(ctx, Act{Actor: actor, Action: "delete bug"}, func(tx pgx.Tx) (pgx.Rows, error) {
+		return tx.Query(ctx, `DELETE FROM bugs WHERE id = $1 RETURNING `+bugColumns, id)
+	})
+	return err
+}
+
+// writeBug runs a statement that returns the bug that it changed.
+func (s *Store) writeBug(ctx context.Context, act Act, statement func(pgx.Tx) (pgx.Rows, error)) (bug *history.Bug, err error) {
+	err = s.write(ctx, &act, func(tx pgx.Tx) error {
+		rows, err := statement(tx)
+		if err != nil {
+			return err
+		}
+		if bug, err = pgx.CollectOneRow(rows, scanBug); err != nil {
+			return err
+		}
+		act.Subject = fmt.Sprintf("bug %d, %s", bug.ID, bug.URL)
+		return publishCuration(ctx, tx)
+	})
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.ConstraintName == "bugs_address_key" {
+		return nil, ErrBugExists
+	}
+	return bug, err
+}
