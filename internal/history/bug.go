@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
-	"github.com/flotsam-ci/flotsam/internal/signature"
 )
 
 // Bug is a link to a tracker's report, with the failures that belong to it.
@@ -84,41 +83,15 @@ func MatchJobs(text string) (JobMatcher, error) {
 	}, nil
 }
 
-// TestsSpelled returns the current ids of the tests that a report, TestGrid or Deck may call by this name.
-func (s *Snapshot) TestsSpelled(spelling string) []TestID {
-	if ids := s.TestsNamed(signature.TestName(spelling)); len(ids) > 0 {
-		return ids
-	}
-	// The name may follow its suite, package or class.
-	for i := range len(spelling) {
-		if !strings.ContainsRune(".: ", rune(spelling[i])) {
-			continue
-		}
-		prefix, name := spelling[:i], signature.TestName(strings.TrimLeft(spelling[i:], ".: "))
-		ids := slices.DeleteFunc(slices.Clone(s.byName[name]), func(id TestID) bool {
-			scope := s.Test(id).Scope
-			return scope != prefix && (spelling[i] != '.' || !strings.Contains(name, " "))
-		})
-		if len(ids) > 0 {
-			for k, id := range ids {
-				ids[k] = s.CurrentTest(id)
-			}
-			slices.Sort(ids)
-			return slices.Compact(ids)
-		}
-	}
-	return nil
-}
-
-// Candidates returns the failures that meet a match, leaving its pattern aside.
-// For a pattern alone that would be every failure, and it returns none.
-func (s *Snapshot) Candidates(match Match) []*Failure {
+// Candidates returns the failures that meet a match, leaving its pattern aside. tests
+// are those that it names. For a pattern alone that would be every failure, and it returns none.
+func (s *Snapshot) Candidates(match Match, tests []TestID) []*Failure {
 	inJob, _ := MatchJobs(match.Job)
 	group := s.Group(match.Group)
 	var failures []*Failure
 	switch {
 	case match.Test != "":
-		for _, test := range s.TestsSpelled(match.Test) {
+		for _, test := range tests {
 			failures = append(failures, s.FailuresOfTest(test)...)
 		}
 	case group != nil:

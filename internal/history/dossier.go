@@ -24,12 +24,15 @@ type Dossier struct {
 	Progress func() Progress
 
 	snapshot *Snapshot
+	// named are the tests that the match names.
+	named []TestID
 	// own are the Failures that have the bug's cause.
 	own []*Failure
 }
 
-// Dossier sorts out the failures that meet a bug's match, and those of its linked groups.
-func (s *Snapshot) Dossier(bug *Bug, matched []*Failure) *Dossier {
+// Dossier sorts out the failures that meet a bug's match, and those of its linked
+// groups. tests are those that the match names.
+func (s *Snapshot) Dossier(bug *Bug, tests []TestID, matched []*Failure) *Dossier {
 	matched = slices.Clone(matched)
 	linked := map[*Group]bool{}
 	for _, id := range bug.Groups {
@@ -45,7 +48,7 @@ func (s *Snapshot) Dossier(bug *Bug, matched []*Failure) *Dossier {
 	})
 	matched = slices.Compact(matched)
 
-	d := &Dossier{Bug: bug, snapshot: s}
+	d := &Dossier{Bug: bug, snapshot: s, named: tests}
 	d.Progress = sync.OnceValue(d.progress)
 	sideOf := bug.sides()
 	var before, after []*Failure

@@ -28,6 +28,14 @@ func (f *Fix) sides() func(*Run) side {
 	}
 	inJob, _ := MatchJobs(f.FixJobs)
 	first, byVersion := flake.ParseVersion(f.FixedIn)
+	parsed := map[[2]string][]flake.Version{}
+	versions := func(run *Run) []flake.Version {
+		texts := [2]string{run.Payload, run.TestBinary}
+		if _, known := parsed[texts]; !known {
+			parsed[texts] = parseVersions(texts)
+		}
+		return parsed[texts]
+	}
 	return func(run *Run) side {
 		switch {
 		case !inJob(run.Job) || !f.onBranch(run):
@@ -35,14 +43,15 @@ func (f *Fix) sides() func(*Run) side {
 		case f.FixedAt != nil && run.Started.Before(*f.FixedAt):
 			return unfixed
 		case byVersion:
-			if placed := sideByVersion(run.versions(), first); placed != aside || f.FixedAt == nil {
+			if placed := sideByVersion(versions(run), first); placed != aside || f.FixedAt == nil {
 				return placed
 			}
-		case slices.ContainsFunc(run.versions(), func(v flake.Version) bool {
-			built, known := v.Built()
-			return known && built.Before(*f.FixedAt) && run.Started.Sub(built) < payloadLife
-		}):
-			return unfixed
+		case f.FixedAt != nil && run.Started.Sub(*f.FixedAt) < payloadLife:
+			for _, version := range versions(run) {
+				if built, known := version.Built(); known && built.Before(*f.FixedAt) && run.Started.Sub(built) < payloadLife {
+					return unfixed
+				}
+			}
 		}
 		return fixed
 	}
@@ -54,10 +63,10 @@ func (f *Fix) onBranch(run *Run) bool {
 
 // sideByVersion wants the fix in both the payload and the test binary, since either may hold it.
 func sideByVersion(versions []flake.Version, first flake.Version) side {
-	comparable := slices.ContainsFunc(versions, first.Comparable)
+	anyComparable := slices.ContainsFunc(versions, first.Comparable)
 	placed := aside
 	for _, version := range versions {
-		if comparable && !first.Comparable(version) {
+		if anyComparable && !first.Comparable(version) {
 			continue
 		}
 		if !version.Has(first) {
@@ -68,8 +77,8 @@ func sideByVersion(versions []flake.Version, first flake.Version) side {
 	return placed
 }
 
-func (r *Run) versions() (versions []flake.Version) {
-	for _, text := range [...]string{r.Payload, r.TestBinary} {
+func parseVersions(texts [2]string) (versions []flake.Version) {
+	for _, text := range texts {
 		if version, ok := flake.ParseVersion(text); ok {
 			versions = append(versions, version)
 		}

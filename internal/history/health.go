@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"iter"
 	"math/bits"
 	"slices"
 	"sync"
@@ -26,8 +27,8 @@ type Health struct {
 
 	// Failing returns the tests that the runs list, those that failed or flaked most often first.
 	Failing func() []TestID
-	// Costly returns the tests that have failures of their own, the most costly first.
-	Costly func() []TestID
+	// Flakes returns the tests that flake, the most costly first.
+	Flakes func() []TestID
 }
 
 // HealthIn returns the health of the tests in the runs that pass the filter.
@@ -48,8 +49,8 @@ func (s *Snapshot) HealthIn(f Filter) *Health {
 		}
 		h.countPasses()
 		h.countMarks()
-		h.Failing = h.ranking(Tally.listed, func(a, b *Tally) int { return cmp.Compare(a.Failed+a.Flaked, b.Failed+b.Flaked) })
-		h.Costly = h.ranking(Tally.own, func(a, b *Tally) int {
+		h.Failing = h.ranking(h.Lists, func(a, b *Tally) int { return cmp.Compare(a.Failed+a.Flaked, b.Failed+b.Flaked) })
+		h.Flakes = h.ranking(h.flakes, func(a, b *Tally) int {
 			return cmp.Or(cmp.Compare(a.Retests, b.Retests), cmp.Compare(a.Hours, b.Hours), cmp.Compare(a.own(), b.own()))
 		})
 		return h
@@ -110,12 +111,12 @@ func (h *Health) countMarks() {
 	}
 }
 
-// ranking lists, on first use, the tests for which size is above zero, the greatest first.
-func (h *Health) ranking(size func(Tally) int, compare func(a, b *Tally) int) func() []TestID {
+// ranking lists, on first use, the wanted tests, the greatest first.
+func (h *Health) ranking(wanted func(TestID) bool, compare func(a, b *Tally) int) func() []TestID {
 	return sync.OnceValue(func() []TestID {
 		var tests []TestID
 		for test := range h.tallies {
-			if size(h.tallies[test]) > 0 {
+			if wanted(TestID(test)) {
 				tests = append(tests, TestID(test))
 			}
 		}
@@ -141,6 +142,25 @@ func (h *Health) Lists(test TestID) bool { return h.tallies[test].listed() > 0 }
 func (h *Health) Wrapper(test TestID) bool {
 	failures := h.ledger.FailuresOfTest(test)
 	return len(failures) > 0 && !slices.ContainsFunc(failures, (*Failure).Counted)
+}
+
+// flakes reports whether a test is flaky, or has flaked too seldom for that. A wrapper only repeats another test.
+func (h *Health) flakes(test TestID) bool {
+	tally := &h.tallies[test]
+	caught := tally.own() > 0 && tally.Flaked+tally.RetestFlakes > 0
+	return (h.Is(test, flake.Flaky) || caught && !h.Is(test, flake.Broken) && !h.Is(test, flake.Recovered)) && !h.Wrapper(test)
+}
+
+// OwnFailures yields the failures and flakes that go into a test's rate.
+func (h *Health) OwnFailures(test TestID) iter.Seq[*Failure] {
+	return func(yield func(*Failure) bool) {
+		marks := h.ledger.marks[test]
+		for i := range marks {
+			if m := &marks[i]; h.within[m.run] && m.standing < Excused && !yield(h.ledger.failureOf(m)) {
+				return
+			}
+		}
+	}
 }
 
 // Is reports whether a test is in a state. It is quicker than State where the counts rule the state out.

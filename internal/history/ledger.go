@@ -68,11 +68,12 @@ func (s *Snapshot) ledger() *ledger {
 // judgesTests reports whether a run's results say anything about its tests. A new
 // push cancels a run wherever it stands, and an aggregator reports on other runs.
 func (r *Run) judgesTests() bool {
-	return r.Result != ci.RunAborted &&
-		!slices.ContainsFunc(r.Failures, func(f Failure) bool { return f.Kind == ci.KindAggregated })
+	return r.Result != ci.RunAborted && !r.Aggregated
 }
 
-func (r *Run) unmerged() bool { return r.Type == ci.Presubmit || r.Type == ci.Batch || len(r.Pulls) > 0 }
+func (r *Run) unmerged() bool {
+	return r.Type == ci.Presubmit || r.Type == ci.Batch || len(r.Pulls) > 0
+}
 
 func (l *ledger) enterRuns() {
 	type attempt struct {

@@ -155,7 +155,7 @@ func (d *Dossier) tests() []TestID {
 	}
 	if len(d.own) == 0 && d.Bug.Match.Test != "" {
 		// A name that no report has holds id 0, which never runs, so nothing is verified by it.
-		return append(d.snapshot.TestsSpelled(d.Bug.Match.Test), 0)
+		return append([]TestID{0}, d.named...)
 	}
 	tests := slices.SortedFunc(maps.Keys(counts), func(a, b TestID) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(d.snapshot.Test(a).Name, d.snapshot.Test(b).Name))

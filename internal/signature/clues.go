@@ -1,0 +1,65 @@
+package signature
+
+import (
+	"slices"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+// Clues are what two failures of one fault share, whatever their tests and names.
+type Clues struct {
+	// computed is the rule behind a verdict that was worked out from facts.
+	computed string
+	findings []string
+	keywords []string
+}
+
+// CluesOf returns a verdict's clues.
+func CluesOf(verdict *ci.Verdict) Clues {
+	clues := Clues{keywords: Keywords(rootCause(opening(verdict.Cause), verdict.Label.Infra() && verdict.Confidence.Sure()))}
+	if verdict.Computed {
+		clues.computed = verdict.Rule
+	}
+	for _, finding := range verdict.Findings {
+		clues.findings = append(clues.findings, finding.Rule)
+	}
+	return clues
+}
+
+// Likeness says how alike two failures are, from 0 to 1, and why.
+type Likeness struct {
+	Score  float64
+	Reason string
+}
+
+// minShared is the least share of their keywords that two wordings of one cause have in common.
+const minShared = 0.6
+
+// Like compares two failures' clues. The score is zero where they show no one fault.
+func (c Clues) Like(other Clues) Likeness {
+	shared := 0
+	for _, keyword := range c.keywords {
+		if _, found := slices.BinarySearch(other.keywords, keyword); found {
+			shared++
+		}
+	}
+	share := float64(shared) / float64(max(1, len(c.keywords)+len(other.keywords)-shared))
+	switch {
+	case c.computed != "" && c.computed == other.computed:
+		return Likeness{0.85 + 0.05*share, "It has the same verdict, " + c.computed + "."}
+	case share == 1 && shared >= 2:
+		return Likeness{0.9, "It has the same error."}
+	case slices.Contains(other.findings, c.computed):
+		return Likeness{0.7, "It has the same finding, " + c.computed + "."}
+	case slices.Contains(c.findings, other.computed):
+		return Likeness{0.7, "It has the same finding, " + other.computed + "."}
+	case share >= minShared && shared >= 3:
+		return Likeness{0.8 * share, "It has a similar error."}
+	}
+	for _, finding := range c.findings {
+		if slices.Contains(other.findings, finding) {
+			return Likeness{0.4, "It has the same finding, " + finding + "."}
+		}
+	}
+	return Likeness{}
+}
