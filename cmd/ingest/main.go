@@ -4,29 +4,58 @@ package main
 import (
 	"context"
 	"os"
-	"os/signal"
-	"syscall"
+	"runtime/debug"
 
 	"github.com/alecthomas/kong"
 
-	"github.com/flotsam-ci/flotsam/internal/classify"
-	"github.com/flotsam-ci/flotsam/internal/triage"
+	"github.com/flotsam-ci/flotsam/internal/ingest"
+	"github.com/flotsam-ci/flotsam/internal/program"
+	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
 type cli struct {
-	Rules []string `help:"YAML file of your team's own rules." placeholder:"FILE"`
+	program.Flags
 
-	Explain explainCommand `cmd:"" help:"Say why a log, a report or a run failed. Needs no database."`
+	Run        runCommand        `cmd:"" help:"Read a source once, finish all its work, and exit."`
+	Watch      watchCommand      `cmd:"" help:"Follow sources. Run any number of copies."`
+	Explain    explainCommand    `cmd:"" help:"Say why a log, a report or a run failed. Needs no database."`
+	Reclassify reclassifyCommand `cmd:"" help:"Apply the current rules to stored runs, and print what changed."`
+	Status     statusCommand     `cmd:"" help:"Show each source's progress, and the runs that were set aside."`
+	Retry      retryCommand      `cmd:"" help:"Queue runs that were set aside again."`
+	Forget     forgetCommand     `cmd:"" help:"Drop the status of a source that is no longer followed. Its stored runs stay."`
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 	var flags cli
-	command := kong.Parse(&flags, kong.Name("ingest"), kong.DefaultEnvars("FLOTSAM"),
-		kong.Description("Reads Prow runs and labels their failures."),
-		kong.BindTo(ctx, (*context.Context)(nil)))
-	classifier, err := classify.New(flags.Rules...)
-	command.FatalIfErrorf(err)
-	command.FatalIfErrorf(command.Run(triage.New(classifier)))
+	program.Main("ingest", "Reads Prow runs and labels their failures.", &flags, kong.BindToProvider(flags.Triager))
+}
+
+// withIngester opens the database for the length of use.
+func withIngester(ctx context.Context, shared *program.Flags, flags ingest.Flags, use func(*ingest.Ingester, *store.Store) error) error {
+	triager, err := shared.Triager()
+	if err != nil {
+		return err
+	}
+	tuneCollector()
+	return withStore(ctx, shared, func(db *store.Store) error {
+		return use(ingest.New(db, triager, ingest.Options{Flags: flags}), db)
+	})
+}
+
+func withStore(ctx context.Context, shared *program.Flags, use func(*store.Store) error) error {
+	db, done, err := shared.Store(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	return use(db)
+}
+
+// tuneCollector trades a fixed amount of memory for CPU: reading makes much
+// garbage and keeps little, so by default Go would collect all the time.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(400)
+		debug.SetMemoryLimit(130 << 20)
+	}
 }

@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"unicode"
@@ -83,13 +85,11 @@ func (m *metadata) describeJob(run *ci.Run) {
 	run.Optional = m.job.Metadata.Labels["prow.k8s.io/is-optional"] == "true"
 	run.Cluster, run.RerunCommand = clean(spec.Cluster), clean(spec.RerunCommand)
 	run.Payload = clean(cmp.Or(m.job.Metadata.Annotations["release.openshift.io/tag"], m.finished.JobVersion, m.finished.Metadata.JobVersion))
-	if page, err := url.Parse(m.job.Status.URL); err == nil && isWeb(page) {
-		run.URL = clean(page.String())
-	}
+	run.URL = cleanURL(m.job.Status.URL)
 }
 
-func (m *metadata) describeCode(run *ci.Run, path RunPath) {
-	code := cmp.Or(m.job.mainRefs(), m.refsFromStarted(path), parseRefs(path.Repo, ""))
+func (m *metadata) describeCode(run *ci.Run, at RunPath) {
+	code := cmp.Or(m.job.mainRefs(), m.refsFromStarted(at), parseRefs(at.Repo, ""))
 	if code.Org != "" {
 		run.Repo = clean(code.Org + "/" + code.Repo)
 	}
@@ -99,24 +99,22 @@ func (m *metadata) describeCode(run *ci.Run, path RunPath) {
 		run.Commit = cmp.Or(run.Commit, clean(m.started.RepoCommit))
 		return
 	}
-	if len(code.Pulls) == 0 && path.Pull != 0 {
-		code.Pulls = []ci.Pull{{Number: path.Pull, SHA: m.finished.Revision}}
+	if len(code.Pulls) == 0 && at.Pull != 0 {
+		code.Pulls = []ci.Pull{{Number: at.Pull, SHA: m.finished.Revision}}
 	}
-	for _, pull := range code.Pulls {
-		run.Pulls = append(run.Pulls, ci.Pull{Number: pull.Number, SHA: clean(pull.SHA), Author: clean(pull.Author), Title: clean(pull.Title)})
-	}
+	run.Pulls = cleanPulls(code.Pulls)
 }
 
 // refsFromStarted picks, of the repositories that the run cloned, the one with
 // pull requests, else the one that the path names, else the first by name.
-func (m *metadata) refsFromStarted(path RunPath) *refs {
+func (m *metadata) refsFromStarted(at RunPath) *refs {
 	var best *refs
 	for _, repo := range slices.Sorted(maps.Keys(m.started.Repos)) {
 		candidate := parseRefs(repo, m.started.Repos[repo])
 		if len(candidate.Pulls) > 0 {
 			return candidate
 		}
-		if best == nil || repo == path.Repo {
+		if best == nil || repo == at.Repo {
 			best = candidate
 		}
 	}
@@ -144,7 +142,11 @@ func (f *Folder) decode(ctx context.Context, name string, into any) (damage stri
 	if _, listed := f.metadata[name]; !listed {
 		return "", nil
 	}
-	data, err := f.source.readSmall(ctx, f.objectName(name))
+	return f.source.decode(ctx, f.objectName(name), into)
+}
+
+func (s *Source) decode(ctx context.Context, name string, into any) (damage string, err error) {
+	data, err := s.readSmall(ctx, name)
 	if err != nil && !isDamage(err) {
 		return "", err
 	}
@@ -153,7 +155,7 @@ func (f *Folder) decode(ctx context.Context, name string, into any) (damage stri
 		err = json.Unmarshal(data, into)
 	}
 	if err != nil {
-		damage = clean(name + ": " + err.Error())
+		damage = clean(path.Base(name) + ": " + err.Error())
 	}
 	return damage, nil
 }
@@ -165,6 +167,8 @@ const maxMetadata = 4 << 20
 type damageError struct{ error }
 
 func isDamage(err error) bool { return errors.As(err, &damageError{}) }
+
+func isMissing(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
 // readSmall returns a metadata or link file as UTF-8.
 func (s *Source) readSmall(ctx context.Context, name string) ([]byte, error) {
@@ -202,6 +206,21 @@ func plainText(data []byte) ([]byte, error) {
 
 // clean makes a metadata field fit to store and show: one short line with no secret.
 func clean(s string) string { return ci.Shorten(redact.String(printable(s)), 1000) }
+
+// cleanURL returns nothing for an address that is not a web page's.
+func cleanURL(address string) string {
+	if page, err := url.Parse(address); err == nil && isWeb(page) {
+		return clean(page.String())
+	}
+	return ""
+}
+
+func cleanPulls(pulls []ci.Pull) (cleaned []ci.Pull) {
+	for _, pull := range pulls {
+		cleaned = append(cleaned, ci.Pull{Number: pull.Number, SHA: clean(pull.SHA), Author: clean(pull.Author), Title: clean(pull.Title)})
+	}
+	return cleaned
+}
 
 func printable(s string) string {
 	return strings.Map(func(r rune) rune {

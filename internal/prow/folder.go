@@ -22,8 +22,8 @@ type Folder struct {
 	Fingerprint int64
 	// Changed is when the newest file was written. It is zero for an empty folder.
 	Changed time.Time
-	// LogBytes is the stored size of the run's own build log.
-	LogBytes int64
+	// LogBytes and ReportBytes are the stored sizes of the run's own build log and of its reports.
+	LogBytes, ReportBytes int64
 
 	source   *Source
 	path     RunPath
@@ -63,7 +63,9 @@ func (f *Folder) add(object gcs.Object) {
 	case isMetadata(object.Name):
 		f.metadata[object.Name] = object
 	default:
-		if triage.Role(object.Name) == triage.RoleBuildLog && !strings.Contains(object.Name, "/") {
+		if role := triage.Role(object.Name); role == triage.RoleReport {
+			f.ReportBytes += object.Size
+		} else if role == triage.RoleBuildLog && !strings.Contains(object.Name, "/") {
 			f.LogBytes += object.Size
 		}
 		f.Files.Add(triage.File{Name: printable(object.Name), Open: func(ctx context.Context) (io.ReadCloser, error) {

@@ -156,7 +156,7 @@ func (s *Source) follow(ctx context.Context, job string, link gcs.Object) (RunPa
 		return RunPath{}, errForeignLink
 	}
 	run, file, ok := SplitPath(path)
-	if !ok || file != "" || run.Job != job || !strings.HasPrefix(path, s.root+pullsFolder) {
+	if !ok || file != "" || run.Job != job || !strings.HasPrefix(path, s.root+pullsFolder) || printable(path) != path {
 		return RunPath{}, errForeignLink
 	}
 	return run, nil

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/flotsam-ci/flotsam/internal/ingest"
+	"github.com/flotsam-ci/flotsam/internal/program"
+	"github.com/flotsam-ci/flotsam/internal/store"
+)
+
+type reclassifyCommand struct{}
+
+func (reclassifyCommand) Run(ctx context.Context, shared *program.Flags) error {
+	return withIngester(ctx, shared, ingest.Flags{}, func(in *ingest.Ingester, _ *store.Store) error {
+		bar := newBar("Reclassifying runs")
+		result, err := in.Reclassify(ctx, func(done, total int) { advance(bar, done, total) })
+		_ = bar.Exit() // Drawing is best effort.
+		_ = bar.Clear()
+		printChanges(os.Stdout, result)
+		if err != nil && result.Left > 0 {
+			return fmt.Errorf("stopped with %s left, where the next `ingest reclassify` will go on: %w", count(result.Left, "run"), err)
+		}
+		return err
+	})
+}
+
+func printChanges(out io.Writer, result ingest.Reclassified) {
+	changed := 0
+	for _, change := range result.Changes {
+		changed += change.Failures
+	}
+	fmt.Fprintf(out, "Applied rules %s to %s with %s: %s changed.\n",
+		result.Version, count(result.Runs, "run"), count(result.Failures, "failure"), count(changed, "verdict"))
+	if changed == 0 {
+		return
+	}
+	table := newTable(out)
+	fmt.Fprint(table, "\nFAILURES\tWAS\tIS\tFOR EXAMPLE\n")
+	for _, change := range slices.SortedFunc(maps.Keys(result.Changes), func(a, b ingest.Change) int {
+		return cmp.Or(result.Changes[b].Failures-result.Changes[a].Failures, cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)))
+	}) {
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", result.Changes[change].Failures, change.Was, change.Is, result.Changes[change].Example)
+	}
+	table.Flush()
+}

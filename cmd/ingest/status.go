@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"strings"
+	"time"
+
+	"github.com/flotsam-ci/flotsam/internal/program"
+	"github.com/flotsam-ci/flotsam/internal/prow"
+	"github.com/flotsam-ci/flotsam/internal/store"
+)
+
+// shownSetAside is how many runs `ingest status` lists.
+const shownSetAside = 100
+
+type statusCommand struct{}
+
+func (statusCommand) Run(ctx context.Context, shared *program.Flags) error {
+	return withStore(ctx, shared, func(db *store.Store) error {
+		progress, err := db.Progress(ctx)
+		if err != nil {
+			return err
+		}
+		aside, err := db.SetAsideRuns(ctx, shownSetAside)
+		if err != nil {
+			return err
+		}
+		table := newTable(os.Stdout)
+		fmt.Fprint(table, "SOURCE\tLAST POLL\tLAG\tPENDING\tOPEN\tSET ASIDE\tERROR\n")
+		for _, s := range progress.Sources {
+			polled := "never"
+			if s.LastPoll != nil {
+				polled = s.LastPoll.UTC().Format(time.RFC3339)
+			}
+			fmt.Fprintf(table, "%s\t%s\t%.0fs\t%d\t%d\t%d\t%s\n", s.Source, polled, s.LagSeconds, s.Pending, s.Open, s.SetAside, firstLine(s.Error))
+		}
+		if len(aside) > 0 {
+			fmt.Fprint(table, "\nID\tRUN\tATTEMPTS\tERROR\n")
+		}
+		for _, run := range aside {
+			fmt.Fprintf(table, "%d\t%s\t%d\t%s\n", run.ID, run.Path, run.Attempts, firstLine(run.Error))
+		}
+		if more := progress.SetAside - len(aside); more > 0 {
+			fmt.Fprintf(table, "and %d more\n", more)
+		}
+		return table.Flush()
+	})
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
+}
+
+type retryCommand struct {
+	IDs []int64 `arg:"" name:"id" optional:"" help:"Ids that 'ingest status' shows. Without any, every run that was set aside."`
+}
+
+func (c *retryCommand) Run(ctx context.Context, shared *program.Flags) error {
+	return withStore(ctx, shared, func(db *store.Store) error {
+		queued, err := db.RetryRuns(ctx, actor(), c.IDs...)
+		if errors.Is(err, store.ErrNotFound) {
+			return errors.New("no run that was set aside has such an id; `ingest status` lists them")
+		}
+		if err == nil {
+			fmt.Printf("Queued %s for the next process that reads the source.\n", count(queued, "run"))
+		}
+		return err
+	})
+}
+
+type forgetCommand struct {
+	Source string `arg:"" help:"The source, as 'ingest status' shows it."`
+}
+
+func (c *forgetCommand) Run(ctx context.Context, shared *program.Flags) error {
+	name, err := prow.SourceName(c.Source)
+	if err != nil {
+		return err
+	}
+	return withStore(ctx, shared, func(db *store.Store) error {
+		err := db.ForgetSource(ctx, actor(), name)
+		if errors.Is(err, store.ErrNotFound) {
+			return fmt.Errorf("%s is not a source; `ingest status` lists them", name)
+		}
+		return err
+	})
+}
+
+// actor names the user for the audit log.
+func actor() string {
+	if current, err := user.Current(); err == nil {
+		return "command line (" + current.Username + ")"
+	}
+	return "command line"
+}

@@ -1,0 +1,202 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/flotsam-ci/flotsam/internal/history"
+)
+
+// FoundState says what has become of a run that a poll found.
+type FoundState string
+
+// The states.
+const (
+	FoundPending   FoundState = "pending"
+	FoundOpen      FoundState = "open"
+	FoundStored    FoundState = "stored"
+	FoundHidden    FoundState = "hidden"
+	FoundOld       FoundState = "old"
+	FoundAbandoned FoundState = "abandoned"
+	FoundSetAside  FoundState = "set_aside"
+)
+
+// Discovery is what one poll found.
+type Discovery struct {
+	Source SourceID
+	// Paths are read in this order. The first Fresh of them go ahead of any backfill.
+	Paths []string
+	Fresh int
+	// Since and WithHidden say which of the runs are wanted, to whichever process reads them.
+	Since      time.Time
+	WithHidden bool
+	// Recheck has known runs looked at again.
+	Recheck bool
+}
+
+// AddFound records the runs that are new, and those that were skipped and may now be wanted.
+func (s *Store) AddFound(ctx context.Context, d Discovery) error {
+	const chunk = 5000
+	for start := 0; start < len(d.Paths); start += chunk {
+		// Rows are locked in the order of their paths, so that two searches cannot deadlock.
+		_, err := s.pool.Exec(ctx, `INSERT INTO found_runs AS known (source_id, path, state, due_at, fresh, since, with_hidden)
+			SELECT $1, path, 'pending', now() - (n + $3) * interval '1 microsecond', n + $3 <= $4, $5, $6
+			FROM unnest($2::text[]) WITH ORDINALITY AS found (path, n) ORDER BY path
+			ON CONFLICT (source_id, path) DO UPDATE SET state = 'pending', found_at = now(), failures = 0, due_at = excluded.due_at,
+				since = least(known.since, excluded.since), with_hidden = known.with_hidden OR excluded.with_hidden
+			WHERE $7 OR known.state = 'old' AND excluded.since < known.since OR known.state = 'hidden' AND excluded.with_hidden`,
+			d.Source, d.Paths[start:min(start+chunk, len(d.Paths))], start, d.Fresh, d.Since, d.WithHidden, d.Recheck)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DueRun is a found run whose time has come.
+type DueRun struct {
+	ID    int64
+	Fresh bool
+}
+
+// QueueDue hands up to limit due runs to enqueue, fresh ones first, and marks
+// them as queued in the same transaction. It returns how many there were.
+func (s *Store) QueueDue(ctx context.Context, source SourceID, limit int, enqueue func(pgx.Tx, []DueRun) error) (count int, err error) {
+	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		rows, _ := tx.Query(ctx, `WITH marked AS (
+				UPDATE found_runs SET queued = true WHERE id = ANY(ARRAY(
+					SELECT id FROM found_runs WHERE source_id = $1 AND due_at <= now() AND NOT queued
+					ORDER BY fresh DESC, due_at DESC LIMIT $2 FOR UPDATE SKIP LOCKED))
+				RETURNING id, fresh, due_at)
+			SELECT id, fresh FROM marked ORDER BY due_at DESC`, source, limit)
+		due, err := pgx.CollectRows(rows, pgx.RowToStructByPos[DueRun])
+		if count = len(due); err != nil || count == 0 {
+			return err
+		}
+		return enqueue(tx, due)
+	})
+	return count, err
+}
+
+// FoundRun is a found run as a worker needs it.
+type FoundRun struct {
+	ID         int64
+	Path       string
+	State      FoundState
+	FoundAt    time.Time
+	Since      time.Time
+	WithHidden bool
+	Fresh      bool
+	Failures   int
+	// Run is zero unless the run is stored. Fingerprint and RulesVersion say from what.
+	Run          history.RunID
+	Fingerprint  int64
+	RulesVersion string
+}
+
+// QueuedRun returns a found run that is waiting for a worker, or else ErrNotFound.
+func (s *Store) QueuedRun(ctx context.Context, id int64) (FoundRun, error) {
+	rows, _ := s.pool.Query(ctx, `SELECT f.id, f.path, f.state, f.found_at, f.since, f.with_hidden, f.fresh, f.failures,
+			coalesce(r.id, 0), f.fingerprint, coalesce(r.rules_version, '')
+		FROM found_runs AS f LEFT JOIN LATERAL (SELECT id, rules_version FROM runs WHERE id = f.run_id OFFSET 0) AS r ON true
+		WHERE f.id = $1 AND f.queued`, id)
+	run, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[FoundRun])
+	return run, notFound(err)
+}
+
+// Outcome is what came of looking at a found run.
+type Outcome struct {
+	State FoundState
+	// Again is when to look next. Zero means never.
+	Again time.Duration
+	// Fresh moves the run out of the backfill.
+	Fresh    bool
+	Failures int
+	Error    string
+	// Run and Fingerprint, where set, say what is stored.
+	Run         history.RunID
+	Fingerprint int64
+}
+
+type executor interface {
+	Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
+}
+
+// RecordOutcome takes a found run off the queue.
+func (s *Store) RecordOutcome(ctx context.Context, id int64, o Outcome) error {
+	return RecordOutcome(ctx, s.pool, id, o)
+}
+
+// RecordOutcome takes a found run off the queue, in the transaction that stores it.
+func RecordOutcome(ctx context.Context, tx executor, id int64, o Outcome) error {
+	_, err := tx.Exec(ctx, `UPDATE found_runs SET queued = false, state = $2, due_at = now() + nullif($3::interval, '0'),
+			fresh = fresh OR $4, failures = $5, error = $6,
+			run_id = coalesce(nullif($7::int, 0), run_id), fingerprint = coalesce(nullif($8::bigint, 0), fingerprint)
+		WHERE id = $1`, id, o.State, o.Again, o.Fresh, o.Failures, o.Error, o.Run, o.Fingerprint)
+	return err
+}
+
+// OpenRun is a found run that has not finished.
+type OpenRun struct {
+	ID   int64
+	Path string
+}
+
+// OpenRuns returns a source's unfinished runs, less those that a worker is looking at.
+func (s *Store) OpenRuns(ctx context.Context, source SourceID) ([]OpenRun, error) {
+	rows, _ := s.pool.Query(ctx, `SELECT id, path FROM found_runs WHERE source_id = $1 AND state = 'open' AND NOT queued`, source)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[OpenRun])
+}
+
+// MarkEnded makes open runs due.
+func (s *Store) MarkEnded(ctx context.Context, ids []int64) error {
+	_, err := s.pool.Exec(ctx, `UPDATE found_runs SET state = 'pending', found_at = now(), due_at = now()
+		WHERE id = ANY($1) AND state = 'open'`, ids)
+	return err
+}
+
+// SetAsideRun is a run that keeps failing to be read.
+type SetAsideRun struct {
+	ID       int64      `json:"id"`
+	Source   string     `json:"source"`
+	Path     string     `json:"path"`
+	FoundAt  time.Time  `json:"found_at"`
+	Attempts int        `json:"attempts"`
+	Error    string     `json:"error"`
+	NextTry  *time.Time `json:"next_try,omitempty" doc:"When Flotsam tries again by itself."`
+}
+
+// SetAsideRuns returns up to limit runs that were set aside, the last found first.
+func (s *Store) SetAsideRuns(ctx context.Context, limit int) ([]SetAsideRun, error) {
+	rows, _ := s.pool.Query(ctx, `SELECT f.id, s.name, f.path, f.found_at, f.failures, f.error, f.due_at
+		FROM found_runs AS f JOIN sources AS s ON s.id = f.source_id
+		WHERE f.state = 'set_aside' ORDER BY f.found_at DESC, f.id LIMIT $1`, limit)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[SetAsideRun])
+}
+
+// RetryRuns makes runs that were set aside pending again, all of them if no id is
+// given, and returns how many. Ids that name no such run give ErrNotFound.
+func (s *Store) RetryRuns(ctx context.Context, actor string, ids ...int64) (count int, err error) {
+	act := &Act{Actor: actor, Action: "retry runs"}
+	err = s.write(ctx, act, func(tx pgx.Tx) error {
+		rows, _ := tx.Query(ctx, `UPDATE found_runs SET state = 'pending', failures = 0, found_at = now(), due_at = now()
+			WHERE state = 'set_aside' AND ($1 OR id = ANY($2)) RETURNING path`, len(ids) == 0, ids)
+		paths, err := pgx.CollectRows(rows, pgx.RowTo[string])
+		switch count = len(paths); {
+		case err != nil:
+			return err
+		case count == 0 && len(ids) > 0:
+			return ErrNotFound
+		case count == 1:
+			act.Subject = paths[0]
+		default:
+			act.Subject = fmt.Sprintf("%d runs", count)
+		}
+		return nil
+	})
+	return count, err
+}
