@@ -34,11 +34,20 @@ func Main(name, description string, cli interface{ shared() *Flags }, options ..
 	command := kong.Parse(cli, append([]kong.Option{
 		kong.Name(name), kong.Description(description), kong.DefaultEnvars("FLOTSAM"),
 		kong.Vars{"version": Version()}, kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(flags),
+		kong.Help(help), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 	}, options...)...)
 	flags.Setup()
 	if err := command.Run(); err != nil {
 		logging.Fatal(name, err)
 	}
+}
+
+// help lists a default command's flags as the program's own, since that is how they are typed.
+func help(options kong.HelpOptions, command *kong.Context) error {
+	if app := command.Model; command.Selected() == nil && app.DefaultCmd != nil {
+		app.Flags = append(app.DefaultCmd.Flags, app.Flags...)
+	}
+	return kong.DefaultHelpPrinter(options, command)
 }
 
 // Version returns the tag or commit that the program was built from.
