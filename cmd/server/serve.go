@@ -4,22 +4,29 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"os"
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/auth"
+	"github.com/flotsam-ci/flotsam/internal/ingest"
+	"github.com/flotsam-ci/flotsam/internal/postgres"
 	"github.com/flotsam-ci/flotsam/internal/program"
-	"github.com/flotsam-ci/flotsam/internal/query"
 	"github.com/flotsam-ci/flotsam/internal/server"
+	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
 type serveCommand struct {
 	Demo   bool     `help:"Serve two weeks of sample runs from a database that is deleted at exit."`
 	Source []string `help:"Follow gs://BUCKET[/PREFIX], or a directory laid out like a bucket." placeholder:"SOURCE"`
 	Listen string   `help:"Address to listen on. Anywhere but loopback, reading needs sign-in." default:"127.0.0.1:8080"`
+
+	Reading  ingest.Flags      `group:"Sources" embed:""`
+	Watching ingest.WatchFlags `group:"Sources" embed:""`
+
+	DeckURL   string `group:"Links" help:"Prow's front end, for runs whose metadata names no page." placeholder:"URL"`
+	GCSWebURL string `group:"Links" name:"gcsweb-url" help:"A gcsweb to open artifacts in, in place of Google's console." placeholder:"URL"`
 
 	Public       bool           `group:"Access" help:"Let everyone who can connect read without signing in."`
 	ExternalURL  *url.URL       `group:"Access" help:"Where people reach the server through a proxy, for links and sign-in." placeholder:"URL"`
@@ -42,12 +49,19 @@ func (c *serveCommand) Run(ctx context.Context, shared *program.Flags) error {
 	if err := policy.Validate(); err != nil {
 		return err
 	}
-	jobs, err := shared.Jobs()
-	if err != nil {
+	app := &app{serveCommand: c, baseURL: c.baseURL(listener), logger: slog.Default()}
+	if app.jobs, err = shared.Jobs(); err != nil {
+		return err
+	}
+	if app.triager, err = shared.Triager(); err != nil {
 		return err
 	}
 
-	db, done, err := shared.Store(ctx)
+	open := shared.Store
+	if c.Demo {
+		open = openTemporaryStore
+	}
+	db, done, err := open(ctx)
 	if err != nil {
 		return err
 	}
@@ -56,20 +70,22 @@ func (c *serveCommand) Run(ctx context.Context, shared *program.Flags) error {
 	if err != nil {
 		return err
 	}
-	logger := slog.Default()
-	questions := query.New(db, query.Options{Jobs: jobs})
-	follow := func(ctx context.Context) error {
-		questions.Follow(ctx, logger)
-		return nil
+	app.routes = server.Options{
+		Guard: guard, Ready: db.Pool().Ping, Logger: app.logger, RateLimit: int(c.RateLimit), TrustedProxies: c.TrustedProxy,
 	}
-	handler := server.Handler(server.Options{
-		Guard: guard, Ready: db.Pool().Ping, Logger: logger,
-		RateLimit: int(c.RateLimit), TrustedProxies: c.TrustedProxy,
-		API:       http.NotFoundHandler(),
-		Dashboard: http.NotFoundHandler(),
-	})
+	if err := app.wire(ctx, db); err != nil {
+		return err
+	}
 	c.greet(listener, policy, guard)
-	return listener.Serve(ctx, handler, logger, follow)
+	return listener.Serve(ctx, server.Handler(app.routes), app.logger, app.tasks...)
+}
+
+func openTemporaryStore(ctx context.Context) (*store.Store, func(), error) {
+	temporary, err := postgres.OpenTemporary(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return program.OpenStore(ctx, temporary)
 }
 
 func (c *serveCommand) policy(listener server.Listener) auth.Options {

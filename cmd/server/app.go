@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/flotsam-ci/flotsam/internal/api"
+	"github.com/flotsam-ci/flotsam/internal/demo"
+	"github.com/flotsam-ci/flotsam/internal/flake"
+	"github.com/flotsam-ci/flotsam/internal/ingest"
+	"github.com/flotsam-ci/flotsam/internal/notify"
+	"github.com/flotsam-ci/flotsam/internal/prow"
+	"github.com/flotsam-ci/flotsam/internal/query"
+	"github.com/flotsam-ci/flotsam/internal/server"
+	"github.com/flotsam-ci/flotsam/internal/store"
+	"github.com/flotsam-ci/flotsam/internal/triage"
+)
+
+// app is the product's parts, joined into the routes and tasks of one server.
+type app struct {
+	*serveCommand
+	baseURL string
+	logger  *slog.Logger
+	jobs    *flake.Jobs
+	triager *triage.Triager
+
+	routes server.Options
+	tasks  []server.Task
+}
+
+func (a *app) wire(ctx context.Context, db *store.Store) error {
+	questions := query.New(db, query.Options{Jobs: a.jobs})
+	a.tasks = append(a.tasks, func(ctx context.Context) error {
+		questions.Follow(ctx, a.logger)
+		return nil
+	})
+	if a.Demo {
+		if err := demo.Load(ctx, db, questions, a.triager); err != nil {
+			return err
+		}
+	}
+
+	ingester := ingest.New(db, a.triager, ingest.Options{Flags: a.Reading, Logger: a.logger})
+	watcher, err := ingester.Watch(ctx, a.Source, a.Watching)
+	if err != nil {
+		return err
+	}
+	prometheus.MustRegister(ingest.NewCollector(db))
+
+	notifier, err := notify.New(ctx, db, questions, notify.Options{BaseURL: a.baseURL, Logger: a.logger})
+	if err != nil {
+		return err
+	}
+	a.tasks = append(a.tasks, watcher.Run, notifier.Run)
+
+	links := prow.Links{Deck: a.DeckURL, GCSWeb: a.GCSWebURL}
+	a.routes.API = api.New(questions, api.Options{
+		Store: db, Triager: a.triager, Notifier: notifier, Links: links, BaseURL: a.baseURL, Logger: a.logger,
+	})
+	a.routes.Dashboard = http.NotFoundHandler()
+	return nil
+}
