@@ -61,14 +61,11 @@ func (s *Service) Grid(ctx context.Context, q GridQuery) (*Grid, error) {
 	if len(runs) > 0 {
 		grid.Job = newJob(runs)
 	}
-	if runs, _, err = resume(in.Snapshot, runs, q.Older); err != nil {
+	columns, err := pageOfRuns(in.Snapshot, runs, Page{Limit: gridRuns, Cursor: q.Older})
+	if err != nil {
 		return nil, err
 	}
-	if older := len(runs) - gridRuns; older > 0 {
-		grid.OlderCursor, runs = runCursor(runs[older-1], 0), runs[older:]
-	}
-	runs = slices.Clone(runs)
-	slices.Reverse(runs)
+	runs, grid.OlderCursor = columns.Items, columns.NextCursor
 
 	failures := gridFailures(runs)
 	page, err := pageOf(gridTests(in, runs, failures, wordMatcher(q.Contains)), q.Page)

@@ -34,7 +34,7 @@ func (s *Service) DraftHandoff(ctx context.Context, f Filter) (*HandoffDraft, er
 	draft := &HandoffDraft{Since: d.shiftStart, Last: d.handoff}
 	for part, impacts := range map[*List[Group]][]*history.Impact{
 		&draft.New:     sorted[QueueNew],
-		&draft.Ongoing: keep(sorted[QueueOpen], func(impact *history.Impact) bool { return !d.isNew(impact.Group) }),
+		&draft.Ongoing: keep(sorted[QueueOpen], func(impact *history.Impact) bool { return !d.isNew(impact.Group) && !recurred(d.bugs[impact.Group.ID]) }),
 		&draft.Resolved: keep(sorted[QueueStopped], func(impact *history.Impact) bool {
 			at, _ := d.StoppedAt(impact)
 			return at.After(d.shiftStart) && !impact.Infra() && !impact.OnePull

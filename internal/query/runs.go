@@ -75,10 +75,6 @@ type RunsQuery struct {
 
 // Runs lists runs, newest first.
 func (s *Service) Runs(ctx context.Context, q RunsQuery) (List[Run], error) {
-	size, err := q.size()
-	if err != nil {
-		return List[Run]{}, err
-	}
 	if !slices.Contains([]ci.RunResult{"", ci.RunSuccess, ci.RunFailure, ci.RunAborted, ci.RunError}, q.Result) {
 		return List[Run]{}, invalid("result", "it must be success, failure, aborted or error")
 	}
@@ -91,17 +87,12 @@ func (s *Service) Runs(ctx context.Context, q RunsQuery) (List[Run], error) {
 		return (q.Result == "" || run.Result == q.Result) && (q.Pull == 0 || pull.Number == q.Pull) &&
 			(q.Label == "" && q.SIG == "" || run.Cause() != nil && in.HasFailure(&in.filter, run.Cause()))
 	})
-	left, _, err := resume(in.Snapshot, runs, q.Cursor)
+	page, err := pageOfRuns(in.Snapshot, runs, q.Page)
 	if err != nil {
 		return List[Run]{}, err
 	}
-	list := List[Run]{Total: len(runs)}
-	if rest := len(left) - size; rest > 0 {
-		list.NextCursor, left = runCursor(left[rest-1], 0), left[rest:]
-	}
-	list.Items, err = s.runItems(ctx, left)
-	slices.Reverse(list.Items)
-	return list, err
+	items, err := s.runItems(ctx, page.Items)
+	return withItems(page, items), err
 }
 
 func (s *Service) findRun(ctx context.Context, id history.RunID) (*history.Snapshot, *history.Run, error) {

@@ -161,10 +161,11 @@ func (d *desk) sortIntoQueues() map[Queue][]*history.Impact {
 			infra = append(infra, cause.Impact)
 		default:
 			open = append(open, cause.Impact)
-			if cause.firstSeen.After(d.shiftStart) {
+			bugs := d.bugs[cause.id]
+			if cause.firstSeen.After(d.shiftStart) || recurred(bugs) {
 				fresh = append(fresh, cause.Impact)
 			}
-			if len(d.bugs[cause.id]) == 0 {
+			if len(bugs) == 0 {
 				noBug = append(noBug, cause.Impact)
 			}
 			if assignment.Owner == "" {
@@ -176,4 +177,10 @@ func (d *desk) sortIntoQueues() map[Queue][]*history.Impact {
 		QueueOpen: open, QueueNew: fresh, QueueNoBug: noBug, QueueNoOwner: noOwner,
 		QueueInfra: infra, QueueStopped: stopped, QueueSnoozed: snoozed,
 	}
+}
+
+// recurred reports whether a cause is back and every bug of it is marked as fixed, so that nobody is on it.
+func recurred(bugs []BugLink) bool {
+	return slices.ContainsFunc(bugs, func(bug BugLink) bool { return bug.Recurred }) &&
+		!slices.ContainsFunc(bugs, func(bug BugLink) bool { return !bug.Fixed })
 }

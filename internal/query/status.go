@@ -5,29 +5,47 @@ import (
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
 // Status says how much is stored and how current it is.
 type Status struct {
-	Runs       int       `json:"runs"`
-	Results    int       `json:"results" doc:"One for each test in each run's reports, skipped ones too."`
-	Failures   int       `json:"failures" doc:"As many as the failures list holds over all time."`
-	Groups     int       `json:"groups"`
-	Pending    int       `json:"pending" doc:"Work that is found and not yet done."`
-	LagSeconds float64   `json:"lag_seconds" doc:"How far the slowest source is behind its bucket."`
-	Stalled    bool      `json:"stalled" doc:"Some source has stopped delivering."`
-	NewestRun  time.Time `json:"newest_run,omitzero" doc:"When the newest stored run finished."`
+	Runs      int       `json:"runs"`
+	Results   int       `json:"results" doc:"One for each test in each run's reports, skipped ones too."`
+	Failures  int       `json:"failures" doc:"As many as the failures list holds over all time."`
+	Groups    int       `json:"groups"`
+	NewestRun time.Time `json:"newest_run,omitzero" doc:"When the newest stored run finished."`
+	Stalled   bool      `json:"stalled" doc:"Some source has stopped delivering."`
+	store.Progress
 }
 
-// Status returns the totals over all time.
+// Status returns the totals over all time. When nothing is pending they are
+// complete, and so is every later answer.
 func (s *Service) Status(ctx context.Context) (*Status, error) {
-	snapshot, err := s.Newest(ctx)
+	return s.status(ctx, 0)
+}
+
+// RecentStatus is Status for the head of a page. It does not wait for the runs of the last few seconds.
+func (s *Service) RecentStatus(ctx context.Context) (*Status, error) {
+	return s.status(ctx, maxStale)
+}
+
+func (s *Service) status(ctx context.Context, tolerated time.Duration) (*Status, error) {
+	// Progress is read first: a run that it no longer counts is then in the snapshot.
+	progress, err := s.store.Progress(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if progress.Sources = orEmpty(progress.Sources); progress.Pending > 0 {
+		tolerated = maxStale
+	}
+	snapshot, err := s.snapshot(ctx, tolerated)
 	if err != nil {
 		return nil, err
 	}
 	return &Status{
 		Runs: len(snapshot.Runs), Results: snapshot.Results, Failures: snapshot.Failures, Groups: len(snapshot.Groups),
-		NewestRun: newestRun(snapshot),
+		NewestRun: newestRun(snapshot), Stalled: progress.Stalled(), Progress: progress,
 	}, nil
 }
 
@@ -41,4 +59,21 @@ func newestRun(snapshot *history.Snapshot) time.Time {
 		}
 		return newest
 	})
+}
+
+// maxSetAside bounds the list of runs that are set aside. Status counts them all.
+const maxSetAside = 5000
+
+// SetAside lists the runs that keep failing to be read, each with its error.
+func (s *Service) SetAside(ctx context.Context, page Page) (List[store.SetAsideRun], error) {
+	runs, err := s.store.SetAsideRuns(ctx, maxSetAside)
+	if err != nil {
+		return List[store.SetAsideRun]{}, err
+	}
+	return pageOf(runs, page)
+}
+
+// Retry queues runs that were set aside, or with no ids all of them, and returns how many.
+func (s *Service) Retry(ctx context.Context, actor string, ids ...int64) (int, error) {
+	return s.store.RetryRuns(ctx, actor, ids...)
 }

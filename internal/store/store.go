@@ -46,6 +46,11 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		config.MaxConns = max(config.MaxConns, minPoolSize)
 	}
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		// A frozen machine must not hold the revisions row, and so every writer, for long.
+		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '2min'`)
+		return err
+	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
