@@ -6,13 +6,15 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/flotsam-ci/flotsam/internal/seeded"
 )
 
 func TestRate(t *testing.T) {
 	if r := NewRate(5, 100); math.Abs(r.Low-0.0215) > 1e-4 || math.Abs(r.High-0.1118) > 1e-4 {
 		t.Errorf("5 of 100: %+v", r)
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		runs := rapid.IntRange(0, 1e6).Draw(t, "runs")
 		r := NewRate(rapid.IntRange(0, runs).Draw(t, "failures"), runs)
 		if r.Low < 0 || r.Rate < r.Low || r.High < r.Rate || r.High > 1 || r.Low == r.High {

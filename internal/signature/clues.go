@@ -16,7 +16,7 @@ type Clues struct {
 
 // CluesOf returns a verdict's clues.
 func CluesOf(verdict *ci.Verdict) Clues {
-	clues := Clues{keywords: Keywords(rootCause(opening(verdict.Cause), verdict.Label.Infra() && verdict.Confidence.Sure()))}
+	clues := Clues{keywords: Keywords(maskedCause(verdict.Cause, isSureInfra(verdict)))}
 	if verdict.Computed {
 		clues.computed = verdict.Rule
 	}

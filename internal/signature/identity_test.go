@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/flotsam-ci/flotsam/internal/seeded"
 )
 
 type spelling struct{ suite, class, name string }
@@ -69,7 +71,7 @@ func TestDifferentTestsNeverMerge(t *testing.T) {
 
 func TestOnlyABlankNameBecomesEmpty(t *testing.T) {
 	part := rapid.SampledFrom([]string{"[It]", " ", "[Suite:x]", "[", "]", ".", "e2e suite", "[Top Level] ", "a"})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		name := ""
 		for _, p := range rapid.SliceOf(part).Draw(t, "parts") {
 			name += p

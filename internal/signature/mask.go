@@ -126,8 +126,12 @@ func (m *masker) namesObject(word, gap string) bool {
 	if m.lastWasName && gap == "/" {
 		return true
 	}
-	if len(gap) > 4 || !objectKinds.hasFolded(strings.TrimSuffix(m.last, "s")) {
+	kind, _, _ := strings.Cut(m.last, ".") // as in deployments.apps
+	if len(gap) > 4 || !objectKinds.hasFolded(strings.TrimSuffix(kind, "s")) {
 		return false
+	}
+	if gap == "[" && strings.HasPrefix(m.text[m.at:], "]") {
+		return true
 	}
 	switch strings.Trim(gap, ` :\`) {
 	case `"`, `'`, `="`, `":"`, "`", "/", "=":

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/seeded"
 )
 
 func failure(test, cause string) *ci.Failure {
@@ -47,6 +48,15 @@ var causes = [][]string{
 	{`replica role: expected follower, got leader`},
 	{`Cluster operator kube-apiserver is degraded`},
 	{`Cluster operator image-registry is degraded`},
+	{`deployments.apps "web" not owned by the rollout`, `deployments.apps "cache" not owned by the rollout`},
+	{"quota not released DONE 31 tests, 2 failures + sed -i s/a/b/ junit.xml", "quota not released"},
+	{
+		"sync of pod a-1 stalled: " + strings.Repeat("volume a-1 busy, ", 40) + "then gave up",
+		"sync of pod a-much-longer-name-1 stalled: " + strings.Repeat("volume a-1 busy, ", 32) + "so it was skipped for the rest of this round",
+	},
+	{`lease lost by manager-qweio, key deadbeef`, `lease lost by manager-x7k2p, key 1a2b3c4d`},
+	{`sidecar kube-proxy is looping`},
+	{`sidecar kube-agent is looping`},
 	{`bad spec: &Pod{Name:web,Spec:{Priority:high}} is immutable`, `bad spec: &Pod{Name:db} is immutable`},
 }
 
@@ -66,12 +76,44 @@ func TestOneCauseIsOneGroupAcrossTests(t *testing.T) {
 	}
 }
 
+func TestAHeadingGoesByTheFirstItemOfItsList(t *testing.T) {
+	group := func(test, heading, item string) ci.GroupID {
+		f := failure(test, heading)
+		f.Message.Body = heading + "\n\n" + item + "\nnamespace/c reason/Other"
+		return Of(f).Group
+	}
+	first := group("test a", "2 starts had issues", "namespace/a pod/web-1 reason/Stuck sandbox lost")
+	if group("test b", "11 starts had issues", "namespace/b pod/db-2 reason/Stuck sandbox lost") != first {
+		t.Error("one cause is split by test")
+	}
+	if group("test a", "2 starts had issues", "namespace/a pod/web-1 reason/Pull image missing") == first {
+		t.Error("two causes under one heading share a group")
+	}
+	if group("step", "Failing tests:", "volumes detach") == group("step", "Failing tests:", "routes resolve") {
+		t.Error("two lists of failed tests share a group")
+	}
+}
+
+func TestAFailedCacheIsOneGroupWhateverWasBeingBuilt(t *testing.T) {
+	group := func(target string) ci.GroupID {
+		f := failure("build", "ERROR: /src/"+target+"/BUILD.bazel:3:1: GoLink "+target+" failed: Failed to fetch blobs because they are gone")
+		f.Verdict.Label, f.Verdict.Confidence = ci.InfraError, ci.High
+		return Of(f).Group
+	}
+	if group("server") != group("tools") {
+		t.Error("one cause is split by target")
+	}
+}
+
 func TestGenericMessageStaysWithItsTest(t *testing.T) {
 	for _, cause := range []string{
 		"", "exit status 1", "Failed", "timed out waiting for the condition", "context deadline exceeded",
 		"Timed out after 30.001s.\nExpected\n    <bool>: false\nto be true",
 		"Expected\n    <int>: 3\nto equal\n    <int>: 4",
 		"Unexpected error:\n    <*errors.errorString | 0xc0001>: \n    timed out waiting for the condition\noccurred",
+		"client rate limiter Wait returned an error: context deadline exceeded",
+		"rpc error: code = DeadlineExceeded desc = context deadline exceeded",
+		"race detected during execution of test", "Something went wrong, see the logs for details",
 		`timed out waiting for pod "web-1" to be running`,
 		"panic: runtime error: invalid memory address or nil pointer dereference",
 	} {
@@ -108,7 +150,7 @@ func TestIDsAreStable(t *testing.T) {
 
 func TestAnyTextHasASignature(t *testing.T) {
 	part := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"pod ", `"`, "://", "a.go:1", "<", ">:", "{", "::", "-", `\`, "May ", "/", "dial tcp", "é"}))
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		got := Of(failure("a test", strings.Join(rapid.SliceOf(part).Draw(t, "parts"), "")))
 		if got.Group <= 0 || len(got.Text) > maxText || !utf8.ValidString(got.Text) || strings.Contains(got.Text, "\n") {
 			t.Fatalf("got %+v", got)

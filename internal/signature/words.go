@@ -47,7 +47,15 @@ var (
 		returned run running second see should signal start statu step still succeed succeeded succes successful test that the
 		thi time timed timeout to trace true unable unexpected unknown until up value wait waiting want wanted was were when while
 		with within wrong zero
-		runtime invalid memory addres pointer dereference index range slice bound`)
+		runtime invalid memory addres pointer dereference index range slice bound
+		client rate limiter rpc desc deadlineexceeded cause errors.errorstring contain substring element something went log detail
+		race detected during executed runtime.goexit subtest may called failnow parent`)
+	// nameEndings end fixed names, though they are as long as a generated suffix.
+	nameEndings = words(`admin agent alert alive alpha apply audit azure based batch block build cache chain chart check class clean
+		clone close cloud count cycle debug drain empty error event fetch field found group guard guest image index infra input
+		label layer lease level limit linux local login merge metal model mount nginx nodes owner parse patch phase plane point
+		probe proxy query queue quota range ready redis reset retry route rules scale scope setup shard share shell space stack
+		stage start state store suite table taint tests token tools trust valid value vault watch write`)
 )
 
 // isParticular reports whether a word differs from one occurrence of a cause to the next.
@@ -61,7 +69,9 @@ func isParticular(word string) bool {
 		switch {
 		case hasDigit && !terms.hasFolded(part) && !isIdentifier(part):
 			return true
-		case start > 0 && word[start-1] == '-' && isGenerated(part) && !terms.has(part):
+		case start > 0 && word[start-1] == '-' && (isGenerated(part) || end == len(word) && isRandomEnding(part)) && !terms.has(part):
+			return true
+		case len(part) >= 8 && strings.Trim(part, "abcdef") == "":
 			return true
 		case start == 0 && end < len(word) && word[end] == '-' && namePrefixes.has(part):
 			return true
@@ -73,6 +83,11 @@ func isParticular(word string) bool {
 // isGenerated reports whether s can be a suffix from Kubernetes' name generator, which uses no vowels.
 func isGenerated(s string) bool {
 	return len(s) >= 5 && strings.Trim(s, "bcdfghjklmnpqrstvwxz") == ""
+}
+
+// isRandomEnding reports whether s can be a suffix from another generator, which may use any letter.
+func isRandomEnding(s string) bool {
+	return len(s) == 5 && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz") == "" && !nameEndings.has(s)
 }
 
 // isIdentifier reports whether a word with digits is a name from source code, such as TestS3Upload.
