@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/signature"
 )
 
 // maxStepCases bounds the failed steps that are matched against a run's other failures.
@@ -42,9 +43,21 @@ func (r *reading) linkWrappers() {
 			linkPhase(step, pods)
 		}
 	}
-	linkPods(pods, tests)
+	linkPods(pods, filter(tests, func(f *failure) bool { return !r.stepPassed(f.Step) }))
 	linkKubetest(filter(steps, func(f *failure) bool { return f.runner == kubetest }), tests)
 	linkInstall(filter(decisive, func(f *failure) bool { return f.Suite == installSuite }), pods)
+}
+
+// stepPassed reports whether ci-operator says that a step passed. What failed in it explains no other step.
+func (r *reading) stepPassed(folder string) bool {
+	test, step, ok := strings.Cut(folder, "/")
+	if !ok {
+		return false
+	}
+	step, _, _ = strings.Cut(step, "/")
+	name := "Run multi-stage test " + test + " - " + test + "-" + step + " container test"
+	i, listed := r.tally.results[signature.Identify(stepGraphSuite, "", name).Key]
+	return listed && r.analysis.Results[i].Outcome == ci.Passed
 }
 
 // linkParents makes a Go test the wrapper of its failed subtests.
