@@ -77,14 +77,19 @@ func logLines(body string, from, to int) iter.Seq[logLine] {
 
 // withoutPrefix drops what mail, CI systems and kubectl put before each line.
 func withoutPrefix(line string) string {
-	const shortestTime = len("12:00:00")
-	for len(line) > 0 && (line[0] == ' ' || line[0] == '\t' || line[0] == '>') {
-		line = line[1:]
-	}
-	if line != "" && (line[0] == '[' || '0' <= line[0] && line[0] <= '9') {
-		stamp := line[:len(line)-len(strings.TrimLeft(line, "0123456789-+:.,/TZ[] "))]
-		if end := strings.LastIndexByte(stamp, ' '); end >= shortestTime && strings.Count(stamp[:end], ":") >= 2 {
-			line = line[end:]
+	line = strings.TrimLeft(line, " \t>")
+	// A timestamp is one word, or a date and then a time.
+	rest := line
+	for range 2 {
+		if rest == "" || rest[0] != '[' && (rest[0] < '0' || rest[0] > '9') {
+			break
+		}
+		word, after, _ := strings.Cut(rest, " ")
+		if strings.Trim(word, "0123456789-+:.,/TZ[]\n") != "" {
+			break
+		}
+		if rest = after; strings.Count(word, ":") >= 2 {
+			return strings.TrimSpace(rest)
 		}
 	}
 	return strings.TrimSpace(line)

@@ -17,11 +17,6 @@ const (
 	maxMessage     = 32 << 10
 )
 
-// ReadText reads a log or a list. See Source.Text.
-func ReadText(r io.Reader, file string, part ci.Part) (ci.Text, error) {
-	return Open(r, file, MaxFileBytes).Text(part)
-}
-
 // Text reads the file as a log or a list, cleaned and redacted. Of a long one it
 // keeps the end, 4 MiB of an output or 20 MiB of any other part, and the
 // passages before that which may tell of a failure.

@@ -46,6 +46,14 @@ func (r *reading) classify(f *failure, lists func() []ci.Text) {
 	}
 	f.Verdict = r.classifier.Classify(input)
 	f.Signature = signature.Of(&f.Failure)
+	// A test is not excused for one try if it failed the next by itself.
+	if f.retry != nil && f.Verdict.Label.Infra() {
+		retry := failure{Failure: f.Failure}
+		retry.Message, retry.Output = f.retry.Message, f.retry.Output
+		if r.classify(&retry, lists); !retry.Verdict.Label.Infra() {
+			f.Failure = retry.Failure
+		}
+	}
 }
 
 // arrange orders judged failures, and gives each wrapper the verdict of the most

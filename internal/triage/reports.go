@@ -123,7 +123,8 @@ func (r *reading) count(c *parse.Case, place int, aggregated bool) *spelling {
 	// A failed case's result waits for settleFlakes.
 	if c.Outcome == ci.Passed {
 		r.analysis.Results[i].Outcome = max(r.analysis.Results[i].Outcome, ci.Passed)
-		if len(r.tally.passes) < 8*maxTests {
+		// Two cases without a name need not be one test.
+		if named.name != "" && len(r.tally.passes) < 8*maxTests {
 			r.tally.passes = append(r.tally.passes, slot{named.test.Key, place})
 		}
 	}
@@ -135,6 +136,9 @@ func (r *reading) addFailure(c *parse.Case, named *spelling, at place, number in
 	key := slot{named.test.Key, number}
 	if earlier := r.tally.failures[key]; earlier != nil {
 		earlier.Flaked = earlier.Flaked || c.Outcome == ci.Flaked
+		if earlier.retry == nil && r.tally.textBytes < maxTextBytes {
+			earlier.retry = &parse.CaseTexts{Message: r.withinBudget(c.Texts.Message), Output: r.withinBudget(c.Texts.Output)}
+		}
 		return nil
 	}
 	if len(r.failures) == maxFailures {

@@ -54,6 +54,8 @@ type failure struct {
 	ci.Failure
 	// inside holds the failures that a wrapper stands for.
 	inside []*failure
+	// retry holds the texts of a second failed case of the same test.
+	retry *parse.CaseTexts
 	// runner is set for a case that is a step of a job and no test.
 	runner runner
 	// incidental marks a step that runs beside the job and seldom decides it.

@@ -1,0 +1,197 @@
+package parse
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+func gzipped(text string) []byte {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write([]byte(text))
+	_ = w.Close()
+	return packed.Bytes()
+}
+
+func inUTF16(order unicode.Endianness) func(string) []byte {
+	return func(text string) []byte {
+		encoded, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes([]byte(text))
+		return encoded
+	}
+}
+
+type savedForm struct {
+	name string
+	save func(string) []byte
+}
+
+// savedForms are the ways in which any text reaches a file.
+var savedForms = []savedForm{
+	{"plain", func(text string) []byte { return []byte(text) }},
+	{"CRLF", func(text string) []byte { return []byte(strings.ReplaceAll(text, "\n", "\r\n")) }},
+	{"BOM", func(text string) []byte { return []byte("\uFEFF" + text) }},
+	{"UTF-16LE", inUTF16(unicode.LittleEndian)},
+	{"UTF-16BE", inUTF16(unicode.BigEndian)},
+	{"gzip", gzipped},
+	{"gzip twice", func(text string) []byte { return gzipped(string(gzipped(text))) }},
+}
+
+func readText(t testing.TB, content string) ci.Text {
+	t.Helper()
+	text, err := Open(strings.NewReader(content), "log.txt", MaxFileBytes).Text(ci.PartOutput)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
+
+// checkText fails a text that Postgres would refuse, or that cannot be cited.
+func checkText(t *testing.T, text ci.Text) {
+	t.Helper()
+	if !utf8.ValidString(text.Body) || strings.ContainsAny(text.Body, "\x00\r\x1b") {
+		t.Errorf("%q is not clean", text.Body)
+	}
+	if cited := text.Cite(0, len(text.Body)); text.Body != "" && cited.StartLine < 1 {
+		t.Errorf("%q starts on line %d", text.Body, cited.StartLine)
+	}
+}
+
+func TestTextIsTheSameHoweverItIsSaved(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		lines := rapid.SliceOfN(rapid.StringMatching(`[a-z é•:0-9]{0,30}`), 1, 8).Draw(t, "lines")
+		escape := rapid.SampledFrom([]string{"\x1b", "\uFFFD", "^[", `\u001b`}).Draw(t, "escape")
+		coloured := escape + "[1;31m" + strings.Join(lines, escape+"[0m\n"+escape+"[38;5;9m") + escape + "[0m"
+		form := rapid.SampledFrom(savedForms).Draw(t, "form")
+		got, err := Open(bytes.NewReader(form.save(coloured)), "log.txt", MaxFileBytes).Text(ci.PartOutput)
+		if want := strings.Join(lines, "\n"); err != nil || got.Body != want {
+			t.Fatalf("%s: got %q and %v, want %q", form.name, got.Body, err, want)
+		}
+	})
+}
+
+func TestTextCleaning(t *testing.T) {
+	for raw, want := range map[string]string{
+		"caf\xe9\x00":                      "café",
+		"one\rtwo\r":                       "one\ntwo\n",
+		"10%\r100%\ndone":                  "10% 100%\ndone",
+		"[1mrate(x[5m]) in [2m30s][0m":     "rate(x[5m]) in [2m30s]",
+		"pass\x1b[0mword=hunter2\u00a0set": "password=[REDACTED] set",
+	} {
+		if got := readText(t, raw).Body; got != want {
+			t.Errorf("%q became %q, want %q", raw, got, want)
+		}
+	}
+}
+
+// longLog has numbered lines, an error on every tenth, and one failure far from its end.
+func longLog(lines, failure int) string {
+	var log strings.Builder
+	for i := 1; i <= lines; i++ {
+		switch {
+		case i == failure:
+			fmt.Fprintf(&log, "%d fail [a.go:1]: the one that matters\n", i)
+		case i%10 == 0:
+			fmt.Fprintf(&log, "%d error: connection refused, trying again in a moment\n", i)
+		default:
+			fmt.Fprintf(&log, "%d the pod is still pending, so there is nothing to do\n", i)
+		}
+	}
+	return log.String()
+}
+
+func TestLongLogKeepsItsFailureAndItsLineNumbers(t *testing.T) {
+	const lines, failure = 300_000, 54_321
+	read := readText(t, longLog(lines, failure))
+	for limit, text := range map[int]ci.Text{2 * maxLooseOutput: read, 3 * maxOutput: Excerpt(read, maxOutput)} {
+		if len(text.Body) > limit || !strings.Contains(text.Body, "the one that matters") || text.LineAt(len(text.Body)-1) != lines {
+			t.Errorf("kept %d bytes, up to line %d", len(text.Body), text.LineAt(len(text.Body)-1))
+		}
+		for offset := 0; offset < len(text.Body)-100; offset += 30_011 {
+			start := offset + strings.IndexByte(text.Body[offset:], '\n') + 1
+			if cited := text.Cite(start, start+1); !strings.HasPrefix(cited.Text, fmt.Sprint(cited.StartLine, " ")) {
+				t.Fatalf("line %d is said to be %q", cited.StartLine, cited.Text)
+			}
+		}
+	}
+}
+
+func TestLongLineIsBounded(t *testing.T) {
+	filler := strings.Repeat("word ", 3<<20)
+	if body := readText(t, filler+"panic: boom "+filler).Body; len(body) > 2*maxLooseOutput || !strings.Contains(body, "panic: boom") {
+		t.Errorf("kept %d bytes, and not the panic", len(body))
+	}
+}
+
+func TestJoinedLinesKnowTheirFiles(t *testing.T) {
+	joined := Join(ci.PartOutput, ci.Text{File: "a", Body: "one\ntwo"}, ci.Text{File: "b", Body: "three\nfour"})
+	if got := joined.Cite(len(joined.Body)-1, len(joined.Body)); got.File != "b" || got.StartLine != 2 || got.Text != "four" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestUnreadableFilesNameTheCause(t *testing.T) {
+	packed := gzipped(longLog(1000, 1))
+	for want, content := range map[string][]byte{
+		"the limit is 1 MiB, inflated": gzipped(strings.Repeat("\n", 2<<20)),
+		"the gzip data is damaged":     packed[:len(packed)/2],
+		"this is a zip archive":        []byte("PK\x03\x04...."),
+	} {
+		_, err := Open(bytes.NewReader(content), "log.txt", 1<<20).Text(ci.PartOutput)
+		if _, damaged := errors.AsType[*Damage](err); !damaged || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestKind(t *testing.T) {
+	for content, want := range map[string]Kind{
+		"<!-- made by a tool -->\n<testsuites>":                       KindReport,
+		"$ cat junit.xml\n<testsuite name='a'>":                       KindReport,
+		"expected <testsuite> to be closed":                           KindText,
+		`{"kind": "NodeList", "items": []}`:                           KindList,
+		"NAME STATUS ROLES AGE VERSION\nn1 Ready <none> 1d v1.30.0\n": KindList,
+		"\x89PNG\r\n": KindBinary,
+	} {
+		for _, form := range savedForms {
+			if want == KindBinary && strings.HasPrefix(form.name, "UTF-16") {
+				continue
+			}
+			if got := Open(bytes.NewReader(form.save(content)), "input", MaxFileBytes).Kind(); got != want {
+				t.Errorf("%q as %s: got kind %d, want %d", content, form.name, got, want)
+			}
+		}
+	}
+}
+
+func FuzzText(f *testing.F) {
+	for _, form := range savedForms {
+		f.Add(form.save("\x1b[31mcaf\xe9^[[0m\r\npassword=x\n"))
+	}
+	f.Fuzz(func(t *testing.T, content []byte) {
+		source := Open(bytes.NewReader(content), "log.txt", 1<<20)
+		source.Kind()
+		text, _ := source.Text(ci.PartOutput)
+		checkText(t, text)
+		checkText(t, Shorten(text, 16))
+	})
+}
+
+func BenchmarkLongLog(b *testing.B) {
+	log := longLog(1_000_000, 1)
+	b.SetBytes(int64(len(log)))
+	for b.Loop() {
+		if _, err := Open(strings.NewReader(log), "", MaxFileBytes).Text(ci.PartOutput); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
