@@ -25,6 +25,7 @@ func (e *InputError) Unwrap() error { return e.Cause }
 // The error is an *InputError for a file past the size limit, or where no file is text.
 func (t *Triager) Loose(ctx context.Context, test string, files []File) (*ci.Analysis, error) {
 	r := t.start(&ci.Run{})
+	defer r.tally.release()
 	outputs, err := r.readLoose(ctx, files)
 	if err != nil {
 		return nil, err

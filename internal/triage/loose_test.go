@@ -38,7 +38,7 @@ func TestLooseFiles(t *testing.T) {
 	checkOutline(t, readLoose(t, "", report, nodeTable), "test in test: TestA")
 	checkOutline(t, readLoose(t, "", report, goTestLog), "test in test: TestA")
 	checkOutline(t, readLoose(t, "TestA", report, "its output"), "test in test: TestA")
-	checkOutline(t, readLoose(t, "other", report, panicked), "test in test: TestA", "test in test: other")
+	checkOutline(t, readLoose(t, "other", report, noLease), "test in test: TestA", "test in test: other")
 }
 
 func TestNamedTestGetsItsOwnPartOfAWholeLog(t *testing.T) {

@@ -3,9 +3,11 @@ package triage
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/parse"
@@ -14,8 +16,10 @@ import (
 
 // Limits on what one run keeps, each far above any real run.
 const (
-	maxTests    = 250_000
-	maxFailures = 20_000
+	maxTests     = 250_000
+	maxNameBytes = 64 << 20
+	tooManyTests = "the reports hold more than 250,000 tests or 64 MiB of names; kept the first"
+	maxFailures  = 20_000
 	// Past maxTextBytes in all, each further text is cut to shortText.
 	maxTextBytes = 32 << 20
 	shortText    = 1 << 10
@@ -24,32 +28,35 @@ const (
 // place is one suite of one step. Only within a place do a failure and a pass make a flake.
 type place struct{ step, suite string }
 
-// slot is a test in a place, which it gives by number.
+var placeSeed = maphash.MakeSeed()
+
+func (p place) hash() uint64 { return maphash.Comparable(placeSeed, p) }
+
+// slot is a test in a place, which it gives by hash.
 type slot struct {
 	test  ci.TestKey
-	place int
+	place uint64
 }
 
 // tally counts a run's cases as they are read.
 type tally struct {
-	places map[place]int
 	// results holds each test's index in the analysis.
-	results   map[ci.TestKey]int32
-	passes    []slot
-	failures  map[slot]*failure
-	textBytes int
+	results              map[ci.TestKey]int32
+	passes               []slot
+	failures             map[slot]*failure
+	textBytes, nameBytes int
 }
 
-func (t *tally) number(p place) int {
-	if t.places == nil {
-		t.places, t.results, t.failures = map[place]int{}, map[ci.TestKey]int32{}, map[slot]*failure{}
-	}
-	number, known := t.places[p]
-	if !known {
-		number = len(t.places)
-		t.places[p] = number
-	}
-	return number
+// tallies are reused, since growing their maps anew would be a fifth of a run's cost.
+var tallies = sync.Pool{New: func() any {
+	return &tally{results: map[ci.TestKey]int32{}, failures: map[slot]*failure{}}
+}}
+
+func (t *tally) release() {
+	clear(t.results)
+	clear(t.failures)
+	*t = tally{results: t.results, failures: t.failures, passes: t.passes[:0]}
+	tallies.Put(t)
 }
 
 // stepOf tells the step that wrote a file from its path. ci-operator gives each
@@ -65,7 +72,7 @@ func stepOf(file string) string {
 
 func (r *reading) readReport(source *parse.Source) error {
 	at := place{step: stepOf(source.Name())}
-	number := r.tally.number(at)
+	hash := at.hash()
 	aggregator := strings.HasPrefix(r.run.Job, "aggregated-") || path.Base(source.Name()) == "junit-aggregated.xml"
 	// A suite's output can reach its only case after the case was visited.
 	var last *failure
@@ -78,15 +85,15 @@ func (r *reading) readReport(source *parse.Source) error {
 	report, err := source.Report(func(c *parse.Case) {
 		if c.Suite != at.suite {
 			at.suite = c.Suite
-			number = r.tally.number(at)
+			hash = at.hash()
 		}
 		aggregated := c.Aggregated || aggregator && c.Suite != stepGraphSuite
-		named := r.count(c, number, aggregated)
+		named := r.count(c, hash, aggregated)
 		if c.Texts == nil || named == nil {
 			return
 		}
 		finishLast()
-		last, lastTexts = r.addFailure(c, named, at, number), c.Texts
+		last, lastTexts = r.addFailure(c, named, at, hash), c.Texts
 		if last != nil && aggregated {
 			last.Kind = ci.KindAggregated
 		} else if last != nil {
@@ -104,7 +111,7 @@ func (r *reading) readReport(source *parse.Source) error {
 }
 
 // count records a case's result, and returns its test unless the run has too many.
-func (r *reading) count(c *parse.Case, place int, aggregated bool) *spelling {
+func (r *reading) count(c *parse.Case, place uint64, aggregated bool) *spelling {
 	if c.WholeSuite {
 		name := cmp.Or(c.Suite, "The suite")
 		return &spelling{name: name, test: signature.Identify(c.Suite, "", name)}
@@ -112,10 +119,11 @@ func (r *reading) count(c *parse.Case, place int, aggregated bool) *spelling {
 	named := r.catalog.identify(c)
 	i, known := r.tally.results[named.test.Key]
 	if !known {
-		if len(r.analysis.Results) == maxTests {
-			r.warn(fmt.Sprintf("the reports hold more than %d tests; kept the first", maxTests))
+		if len(r.analysis.Results) == maxTests || r.tally.nameBytes > maxNameBytes {
+			r.warn(tooManyTests)
 			return nil
 		}
+		r.tally.nameBytes += len(named.name) + len(named.test.Scope)
 		i = int32(len(r.analysis.Results))
 		r.tally.results[named.test.Key] = i
 		r.analysis.Results = append(r.analysis.Results, ci.Result{Test: &named.test, Aggregated: aggregated})
@@ -132,8 +140,8 @@ func (r *reading) count(c *parse.Case, place int, aggregated bool) *spelling {
 }
 
 // addFailure returns the new failure, or nil if the case adds none.
-func (r *reading) addFailure(c *parse.Case, named *spelling, at place, number int) *failure {
-	key := slot{named.test.Key, number}
+func (r *reading) addFailure(c *parse.Case, named *spelling, at place, hash uint64) *failure {
+	key := slot{named.test.Key, hash}
 	if earlier := r.tally.failures[key]; earlier != nil {
 		earlier.Flaked = earlier.Flaked || c.Outcome == ci.Flaked
 		if earlier.retry == nil && r.tally.textBytes < maxTextBytes {

@@ -45,7 +45,7 @@ type reading struct {
 	*Triager
 	run      *ci.Run
 	analysis *ci.Analysis
-	tally    tally
+	tally    *tally
 	failures []*failure
 }
 
@@ -66,7 +66,7 @@ type failure struct {
 func (f *failure) decisive() bool { return !f.Flaked && !f.Informing }
 
 func (t *Triager) start(run *ci.Run) *reading {
-	return &reading{Triager: t, run: run, analysis: &ci.Analysis{RulesVersion: t.Version()}}
+	return &reading{Triager: t, run: run, tally: tallies.Get().(*tally), analysis: &ci.Analysis{RulesVersion: t.Version()}}
 }
 
 // Run reads a run's files. A damaged file costs only itself and leaves a warning.
@@ -80,6 +80,7 @@ func (t *Triager) Run(ctx context.Context, run *ci.Run, files Files) (*ci.Analys
 // RunWith is Run with further files that someone brought, which it reads as Loose does.
 func (t *Triager) RunWith(ctx context.Context, run *ci.Run, files Files, test string, loose []File) (*ci.Analysis, error) {
 	r := t.start(run)
+	defer r.tally.release()
 	for _, file := range files.Reports {
 		if err := r.open(ctx, file, r.readReport); err != nil {
 			return nil, err
@@ -150,20 +151,22 @@ func (r *reading) warn(warning string) {
 func (r *reading) readLists(ctx context.Context, files []File) error {
 	const maxLists, maxBytes = 8, 16 << 20
 	files = slices.SortedStableFunc(slices.Values(files), func(a, b File) int { return cmp.Compare(listRank(a.Name), listRank(b.Name)) })
-	size := 0
 	for _, file := range files[:min(len(files), maxLists)] {
-		if size > maxBytes {
+		if totalSize(r.analysis.Lists) > maxBytes {
 			break
 		}
 		if err := r.open(ctx, file, r.readList); err != nil {
 			return err
 		}
-		size = totalSize(r.analysis.Lists)
 	}
 	return nil
 }
 
 func (r *reading) readList(source *parse.Source) error {
+	if totalSize(r.analysis.Lists) > maxTextBytes {
+		r.warn(fmt.Sprintf("%s: not read, since the lists before it take more than %d MiB", source.Name(), maxTextBytes>>20))
+		return nil
+	}
 	list, err := source.Text(ci.PartList)
 	if list.Body != "" {
 		r.analysis.Lists = append(r.analysis.Lists, list)
