@@ -89,24 +89,30 @@ func failingJobs(samples []Sample) (jobs [][]Sample, pooled []Sample) {
 	for _, s := range samples {
 		highest = max(highest, s.Job)
 	}
-	sizes := make([]int, highest+1)
+	type tally struct{ runs, bad, next int }
+	tallies := make([]tally, highest+1)
 	for _, s := range samples {
-		sizes[s.Job]++
-	}
-	place := make([]int, highest+1) // one more than the index in jobs
-	for _, s := range samples {
-		if s.bad() && place[s.Job] == 0 {
-			jobs = append(jobs, make([]Sample, 0, sizes[s.Job]))
-			place[s.Job] = len(jobs)
+		if tallies[s.Job].runs++; s.bad() {
+			tallies[s.Job].bad++
 		}
 	}
-	pooled = make([]Sample, 0, len(samples))
-	for _, s := range samples {
-		if i := place[s.Job] - 1; i >= 0 {
-			jobs[i], pooled = append(jobs[i], s), append(pooled, s)
+	// One array holds the jobs' samples, job after job.
+	byJob, kept := make([]Sample, len(samples)), 0
+	for i := range tallies {
+		if t := &tallies[i]; t.bad > 0 {
+			jobs, t.next, kept = append(jobs, byJob[kept:kept+t.runs]), kept, kept+t.runs
 		}
 	}
-	return jobs, pooled
+	for _, s := range samples {
+		if t := &tallies[s.Job]; t.bad > 0 {
+			byJob[t.next] = s
+			t.next++
+		}
+	}
+	if kept == len(samples) {
+		return jobs, samples
+	}
+	return jobs, slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool { return tallies[s.Job].bad == 0 })
 }
 
 // isBroken reports whether samples end in a stretch of failures that the test's
@@ -163,6 +169,12 @@ func turnsToFailing(samples []Sample) (turns, chances int) {
 }
 
 func isBrokenInOne(jobs [][]Sample) bool {
+	if !slices.ContainsFunc(jobs, func(job []Sample) bool {
+		_, failures, _ := failingStretch(job)
+		return failures >= streak
+	}) {
+		return false
+	}
 	var turns, chances int
 	for _, job := range jobs {
 		t, c := turnsToFailing(job)
@@ -178,7 +190,7 @@ func isBrokenInOne(jobs [][]Sample) bool {
 // hasRecovered reports whether failures have stopped for longer than chance
 // allows. One stray failure does not undo a clear recovery.
 func hasRecovered(samples []Sample) bool {
-	var bad []int
+	bad := make([]int, 0, 64)
 	for i, s := range samples {
 		if s.bad() {
 			bad = append(bad, i)

@@ -3,8 +3,8 @@ package history
 import (
 	"cmp"
 	"iter"
-	"math/bits"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -18,18 +18,22 @@ import (
 // is worked out when it is first asked for.
 type Health struct {
 	ledger *ledger
-	// within says of each of the snapshot's runs whether it is in the filter and judges its tests.
-	within []bool
-	// runsOf counts each roster's runs within the filter.
-	runsOf  []int32
-	tallies []Tally
-	states  []atomic.Pointer[flake.State]
+	// jobOf holds each run's job, or outside.
+	jobOf []int32
+	// runsOf holds each roster's runs within the filter.
+	runsOf   [][]int32
+	tallies  []Tally
+	states   []atomic.Pointer[flake.State]
+	samplers sync.Pool
 
 	// Failing returns the tests that the runs list, those that failed or flaked most often first.
 	Failing func() []TestID
 	// Flakes returns the tests that flake, the most costly first.
 	Flakes func() []TestID
 }
+
+// outside marks a run that does not pass the filter, or says nothing about its tests.
+const outside = -1
 
 // HealthIn returns the health of the tests in the runs that pass the filter.
 func (s *Snapshot) HealthIn(f Filter) *Health {
@@ -38,15 +42,16 @@ func (s *Snapshot) HealthIn(f Filter) *Health {
 	return Memo(s, healthKey(f), func() *Health {
 		l := s.ledger()
 		h := &Health{
-			ledger: l, within: make([]bool, len(s.Runs)), runsOf: make([]int32, len(l.rosters)),
+			ledger: l, jobOf: make([]int32, len(s.Runs)), runsOf: make([][]int32, len(l.rosters)),
 			tallies: make([]Tally, len(l.marks)), states: make([]atomic.Pointer[flake.State], len(l.marks)),
 		}
 		for i, run := range s.Runs {
-			if roster := l.entries[i].roster; roster != noRoster && f.HasRun(run) {
-				h.within[i] = true
-				h.runsOf[roster]++
+			h.jobOf[i] = outside
+			if e := &l.entries[i]; e.roster != noRoster && f.HasRun(run) {
+				h.jobOf[i], h.runsOf[e.roster] = e.job, append(h.runsOf[e.roster], int32(i))
 			}
 		}
+		h.samplers.New = func() any { return newSampler(h) }
 		h.countPasses()
 		h.countMarks()
 		h.Failing = h.ranking(h.Lists, func(a, b *Tally) int { return cmp.Compare(a.Failed+a.Flaked, b.Failed+b.Flaked) })
@@ -62,9 +67,9 @@ func (h *Health) countPasses() {
 	l := h.ledger
 	listedIn, skippedIn := map[*roaring.Bitmap]int32{}, map[*roaring.Bitmap]int32{}
 	for i, runs := range h.runsOf {
-		if runs > 0 {
-			listedIn[l.rosters[i].listed] += runs
-			skippedIn[l.rosters[i].skipped] += runs
+		if len(runs) > 0 {
+			listedIn[l.rosters[i].listed] += int32(len(runs))
+			skippedIn[l.rosters[i].skipped] += int32(len(runs))
 		}
 	}
 	listed, skips := h.sum(listedIn), h.sum(skippedIn)
@@ -77,8 +82,8 @@ func (h *Health) countPasses() {
 			h.tallies[former] = Tally{}
 		}
 		var runs [ran + 1]int
-		for i, n := range h.runsOf {
-			runs[l.presenceIn(int32(i), test)] += int(n)
+		for i := range h.runsOf {
+			runs[l.presenceIn(int32(i), test)] += len(h.runsOf[i])
 		}
 		h.tallies[test] = Tally{Passed: runs[ran], Skipped: runs[skipped]}
 	}
@@ -103,7 +108,7 @@ func (h *Health) countMarks() {
 	for test, marks := range h.ledger.marks {
 		tally := &h.tallies[test]
 		for i := range marks {
-			if m := &marks[i]; h.within[m.run] {
+			if m := &marks[i]; h.jobOf[m.run] != outside {
 				tally.Passed--
 				tally.add(h.ledger.result(m))
 			}
@@ -126,7 +131,10 @@ func (h *Health) ranking(wanted func(TestID) bool, compare func(a, b *Tally) int
 			}
 			// Not by id, which follows the order of arrival.
 			x, y := h.ledger.Test(a), h.ledger.Test(b)
-			return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.Scope, y.Scope))
+			if order := strings.Compare(x.Name, y.Name); order != 0 {
+				return order
+			}
+			return strings.Compare(x.Scope, y.Scope)
 		})
 		return tests
 	})
@@ -156,7 +164,7 @@ func (h *Health) OwnFailures(test TestID) iter.Seq[*Failure] {
 	return func(yield func(*Failure) bool) {
 		marks := h.ledger.marks[test]
 		for i := range marks {
-			if m := &marks[i]; h.within[m.run] && m.standing < Excused && !yield(h.ledger.failureOf(m)) {
+			if m := &marks[i]; h.jobOf[m.run] != outside && m.standing < Excused && !yield(h.ledger.failureOf(m)) {
 				return
 			}
 		}
@@ -166,7 +174,7 @@ func (h *Health) OwnFailures(test TestID) iter.Seq[*Failure] {
 // Is reports whether a test is in a state. It is quicker than State where the counts rule the state out.
 func (h *Health) Is(test TestID, state flake.State) bool {
 	tally := &h.tallies[test]
-	return flake.MayBe(state, tally.own(), tally.Rate().Runs) && h.State(test) == state
+	return flake.MayBe(state, tally.own(), tally.inRate()) && h.State(test) == state
 }
 
 // State returns a test's state.
@@ -174,52 +182,12 @@ func (h *Health) State(test TestID) flake.State {
 	if state := h.states[test].Load(); state != nil {
 		return *state
 	}
-	samples := h.samples(test)
-	state := flake.Judge(samples, h.tallies[test].Rate().Runs-len(samples))
+	sampler := h.samplers.Get().(*sampler)
+	defer h.samplers.Put(sampler)
+	samples := sampler.sample(test)
+	state := flake.Judge(samples, h.tallies[test].inRate()-len(samples))
 	h.states[test].Store(&state)
 	return state
-}
-
-// samples returns a test's results in the jobs where it has failures of its own.
-func (h *Health) samples(test TestID) []flake.Sample {
-	if h.tallies[test].own() == 0 {
-		return nil
-	}
-	l, marks := h.ledger, h.ledger.marks[test]
-	// A set of bits puts the jobs' runs back in order without a sort.
-	runs, size := make([]uint64, len(l.entries)/64+1), 0
-	taken := make([]bool, len(l.jobs))
-	for i := range marks {
-		m := &marks[i]
-		job := l.entries[m.run].job
-		if taken[job] || !h.within[m.run] || m.standing >= Excused {
-			continue
-		}
-		taken[job] = true
-		for _, run := range l.jobs[job] {
-			if h.within[run] && l.ranBeside(test, m, run) {
-				runs[run/64] |= 1 << (run % 64)
-				size++
-			}
-		}
-	}
-	samples := make([]flake.Sample, 0, size)
-	for word, set := range runs {
-		for ; set != 0; set &= set - 1 {
-			run := int32(word*64 + bits.TrailingZeros64(set))
-			for len(marks) > 0 && marks[0].run < run {
-				marks = marks[1:]
-			}
-			outcome, counts := ci.Passed, true
-			if len(marks) > 0 && marks[0].run == run {
-				outcome, counts = sampled(marks[0].outcome, marks[0].standing)
-			}
-			if counts {
-				samples = append(samples, flake.Sample{Job: l.entries[run].job, Outcome: outcome})
-			}
-		}
-	}
-	return samples
 }
 
 // Trials returns a test's result in each run that lists it.
@@ -227,8 +195,8 @@ func (h *Health) Trials(test TestID) Trials {
 	l, marks := h.ledger, h.ledger.marks[test]
 	trials := make(Trials, 0, h.tallies[test].listed())
 	present := make([]presence, len(l.rosters))
-	for i, within := range h.within {
-		if !within {
+	for i, job := range h.jobOf {
+		if job == outside {
 			continue
 		}
 		e := &l.entries[i]

@@ -16,6 +16,8 @@ type ledger struct {
 	rosters []roster
 	// jobs holds each job's runs that say something about their tests.
 	jobs [][]int32
+	// rostersOf holds each job's rosters.
+	rostersOf [][]int32
 	// marks holds, for each test, the runs in which it failed or flaked.
 	marks [][]mark
 }
@@ -89,13 +91,13 @@ func (l *ledger) enterRuns() {
 			continue
 		}
 		if e.job = number(jobs, run.Job); int(e.job) == len(l.jobs) {
-			l.jobs = append(l.jobs, nil)
+			l.jobs, l.rostersOf = append(l.jobs, nil), append(l.rostersOf, nil)
 		}
 		e.place, e.unmerged = int32(len(l.jobs[e.job])), run.unmerged()
 		l.jobs[e.job] = append(l.jobs[e.job], int32(i))
 		r := roster{run.Listed, run.Skipped, e.job}
 		if e.roster = number(rosters, r); int(e.roster) == len(l.rosters) {
-			l.rosters = append(l.rosters, r)
+			l.rosters, l.rostersOf[e.job] = append(l.rosters, r), append(l.rostersOf[e.job], e.roster)
 		}
 		if pull, ok := run.Pull(); ok {
 			e.pull = number(pulls, pull) + 1

@@ -80,12 +80,14 @@ func (t Tally) listed() int { return t.Passed + t.Failed + t.Flaked + t.Skipped 
 // own counts the failures and flakes that are the test's own.
 func (t Tally) own() int { return t.Failed + t.Flaked - t.InfraFailures - t.PullFailures }
 
+func (t Tally) inRate() int { return t.own() + t.Passed }
+
 // Rate returns the rate of the test's own failures and flakes.
-func (t Tally) Rate() flake.Rate { return flake.NewRate(t.own(), t.own()+t.Passed) }
+func (t Tally) Rate() flake.Rate { return flake.NewRate(t.own(), t.inRate()) }
 
 // RateWithInfra also counts the runs in which the infrastructure failed the test.
 func (t Tally) RateWithInfra() flake.Rate {
-	return flake.NewRate(t.own()+t.InfraFailures, t.own()+t.InfraFailures+t.Passed)
+	return flake.NewRate(t.own()+t.InfraFailures, t.inRate()+t.InfraFailures)
 }
 
 // Tally counts the trials.

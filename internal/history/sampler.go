@@ -1,0 +1,78 @@
+package history
+
+import (
+	"math/bits"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/flake"
+)
+
+// sampler gathers the samples of one test after another, in buffers that it reuses.
+type sampler struct {
+	*Health
+	// picked is a set of runs. It puts the runs of several jobs back in order without a sort.
+	picked []uint64
+	// numbers holds, for each job in jobs, one more than its index there.
+	numbers []int32
+	jobs    []int32
+	// numberOf holds that index for each picked run.
+	numberOf []int32
+	samples  []flake.Sample
+}
+
+func newSampler(h *Health) *sampler {
+	runs := len(h.jobOf)
+	return &sampler{Health: h, picked: make([]uint64, runs/64+1), numbers: make([]int32, len(h.ledger.jobs)), numberOf: make([]int32, runs)}
+}
+
+// sample returns a test's results in the jobs where it has failures of its own.
+// They are valid until the next call.
+func (s *sampler) sample(test TestID) []flake.Sample {
+	if s.tallies[test].own() == 0 {
+		return nil
+	}
+	s.pick(test)
+	marks, samples := s.ledger.marks[test], s.samples[:0]
+	for word, set := range s.picked {
+		for ; set != 0; set &= set - 1 {
+			run := int32(word*64 + bits.TrailingZeros64(set))
+			for len(marks) > 0 && marks[0].run < run {
+				marks = marks[1:]
+			}
+			outcome, counts := ci.Passed, true
+			if len(marks) > 0 && marks[0].run == run {
+				outcome, counts = sampled(marks[0].outcome, marks[0].standing)
+			}
+			if counts {
+				samples = append(samples, flake.Sample{Job: s.numberOf[run], Outcome: outcome})
+			}
+		}
+	}
+	clear(s.picked)
+	for _, job := range s.jobs {
+		s.numbers[job] = 0
+	}
+	s.jobs, s.samples = s.jobs[:0], samples
+	return samples
+}
+
+func (s *sampler) pick(test TestID) {
+	l := s.ledger
+	for _, m := range l.marks[test] {
+		job := s.jobOf[m.run]
+		if job == outside || s.numbers[job] > 0 || m.standing >= Excused {
+			continue
+		}
+		number := int32(len(s.jobs))
+		s.jobs, s.numbers[job] = append(s.jobs, job), number+1
+		for _, roster := range l.rostersOf[job] {
+			if len(l.rostersOf[job]) > 1 && l.presenceIn(roster, test) != ran {
+				continue
+			}
+			for _, run := range s.runsOf[roster] {
+				s.picked[run/64] |= 1 << (run % 64)
+				s.numberOf[run] = number
+			}
+		}
+	}
+}
