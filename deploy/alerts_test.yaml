@@ -1,6 +1,7 @@
 rule_files: [alerts.yaml]
 tests:
   - name: one source stalls, and two servers say so
+    interval: 1m
     input_series:
       - {series: 'flotsam_ingest_status_up{instance="a"}', values: 1x30}
       - {series: 'flotsam_ingest_lag_seconds{instance="a",source="gs://late"}', values: 0+60x30}
@@ -14,6 +15,7 @@ tests:
           - {labels: '{alertname="FlotsamIngestionStalled",source="gs://late"}', value: 1}
 
   - name: the database goes away
+    interval: 1m
     input_series:
       - {series: flotsam_ingest_status_up, values: 1x5 0x20}
     promql_expr_test:

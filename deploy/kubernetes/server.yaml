@@ -25,6 +25,8 @@ spec:
           envFrom:
             - configMapRef: {name: flotsam}
             - secretRef: {name: flotsam}
+          env:
+            - {name: GOMEMLIMIT, value: 1700MiB}
           ports:
             - {name: http, containerPort: 8080}
           volumeMounts:
