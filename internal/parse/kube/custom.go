@@ -126,7 +126,7 @@ func (inv *Inventory) addRows(rows []row, h header, l layout) {
 		case isPod && pod.Workload() != "":
 			inv.Pods = append(inv.Pods, pod)
 		case !isPod && name != "" && pod.Zone != "":
-			inv.Nodes = append(inv.Nodes, Node{Span: span, Name: name, Zone: pod.Zone, NotReady: strings.HasPrefix(pod.Status, "NotReady"), Age: -1})
+			inv.Nodes = append(inv.Nodes, Node{Span: span, Name: name, Zone: pod.Zone, NotReady: strings.HasPrefix(pod.Status, "NotReady")})
 		}
 	}
 }

@@ -37,11 +37,6 @@ type Note struct {
 	Detail string
 }
 
-// Ran reports whether the text holds any line of a descheduler's work.
-func (d Descheduling) Ran() bool {
-	return len(d.Evictions)+len(d.Spared)+len(d.Errors)+len(d.Duplicates)+len(d.Overused)+len(d.Underused)+len(d.Unfit)+len(d.Visits)+len(d.Totals) > 0
-}
-
 // Uses reports whether the text names a strategy whose name holds part.
 func (d Descheduling) Uses(part string) bool {
 	return slices.ContainsFunc(d.Strategies, func(n Note) bool { return strings.Contains(n.Name, part) })
@@ -59,6 +54,7 @@ var (
 		NewPattern("Remove", `(?:PodsViolating|PodsHaving)?`+strategies),
 		NewPattern("(InterPod", `(AntiAffinity)\)`),
 		NewPattern("pod_", `(antiaffinity|lifetime)\.go:`),
+		NewPattern("Pod", `(LifeTime)\b`),
 		NewPattern("Node", `(Utilization)\b`),
 		NewPattern("node", `_?(utilization|affinity|taint)\.go:`),
 		NewPattern("topology", `(spreadconstraint)\.go:`),
@@ -93,7 +89,7 @@ var (
 	}
 	unfitLines = []Pattern{
 		NewPattern("Not all taints with NoSchedule effect are tolerated after update for pod", `(?: on node`+quote+` pod=`+quote+`| )`+podRef),
-		NewPattern("Pod does not fit on node", podField),
+		NewPattern("node_affinity.go:", `\d+\] `+quote+`Evicting pod`+podField),
 	}
 	visitLines = []Pattern{NewPattern("Processing node", `(?:: |`+quote+` node=)`+quote+objectName+quote)}
 	totalLines = []Pattern{

@@ -3,6 +3,8 @@ package kube
 import (
 	"slices"
 	"strings"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
 )
 
 var (
@@ -13,7 +15,7 @@ var (
 	describedCordon   = NewPattern("Unschedulable:", `\s+(true)`)
 	describedReady    = NewPattern("Ready", `[ \t]+(True|False|Unknown)\s`)
 	describedNetwork  = NewPattern("NetworkUnavailable", `[ \t]+(True|False|Unknown)\s`)
-	describedNode     = NewPattern("Node:", `[ \t]+`+objectName+`/`)
+	describedNode     = NewPattern("Node:", `[ \t]+(?:`+objectName+`/|<none>)`)
 	describedStatus   = NewPattern("Status:", `[ \t]+([A-Z]\w+)`)
 	describedOwner    = NewPattern("Controlled By:", `\s+(\w+/[\w.-]+)`)
 	describedSelector = NewPattern("Node-Selectors:", `(.*?)(?:Tolerations:|Events:|$)`)
@@ -34,7 +36,7 @@ func (inv *Inventory) readDescriptions(text string) {
 				inv.Pods = append(inv.Pods, Pod{
 					Span: Span{m.Start, m.Start + node.End}, Namespace: m.Groups[3], Name: m.Groups[1], Node: node.Groups[1],
 					Status: describedStatus.group(body), Owner: describedOwner.group(body),
-					NodeSelector: labelsIn(describedSelector.group(body)), Age: -1,
+					NodeSelector: labelsIn(describedSelector.group(body)), Age: -1, Described: true, Request: describedRequest(body),
 				})
 			}
 		case m.Groups[2] != "Labels" || strings.Contains(body, "Taints:"):
@@ -44,7 +46,7 @@ func (inv *Inventory) readDescriptions(text string) {
 }
 
 func describeNode(m Match, body string) Node {
-	n := Node{Span: m.Span, Name: m.Groups[1], Cordoned: describedCordon.group(body) != "", Age: -1}
+	n := Node{Span: m.Span, Name: m.Groups[1], Cordoned: describedCordon.group(body) != ""}
 	if _, rest, ok := strings.Cut(body, "Labels:"); ok {
 		labels, _, _ := strings.Cut(rest, "Annotations:")
 		labels, _, _ = strings.Cut(labels, "Taints:")
@@ -58,7 +60,40 @@ func describeNode(m Match, body string) Node {
 		n.setCondition("Ready", status)
 	}
 	n.setCondition("NetworkUnavailable", describedNetwork.group(body))
+	_, allocatable, _ := strings.Cut(body, "Allocatable:")
+	if _, allocated, ok := strings.Cut(allocatable, "Allocated resources:"); ok && strings.Contains(allocated, "cpu") {
+		all, used := resourcesIn(allocatable), resourcesIn(allocated)
+		n.Free = &ci.Resources{MilliCPU: all.MilliCPU - used.MilliCPU, Memory: all.Memory - used.Memory}
+	}
 	return n
+}
+
+var (
+	describedCPU      = NewPattern("cpu", `:?[ \t]+`+quantityRest)
+	describedMemory   = NewPattern("memory", `:?[ \t]+`+quantityRest)
+	describedRequests = NewPattern("Requests:", `(.{0,300}?)(?:Liveness:|Readiness:|Environment|Mounts:|Limits:|$)`)
+)
+
+// resourcesIn reads the first amounts of CPU and memory in text.
+func resourcesIn(text string) ci.Resources {
+	var r ci.Resources
+	if m, ok := describedCPU.First(text); ok {
+		r.MilliCPU = amount(m, 1e-3)
+	}
+	if m, ok := describedMemory.First(text); ok {
+		r.Memory = amount(m, 1)
+	}
+	return r
+}
+
+// describedRequest adds up a pod's containers. Init containers count too, which can only overstate the request.
+func describedRequest(body string) ci.Resources {
+	var sum ci.Resources
+	for m := range describedRequests.All(body) {
+		r := resourcesIn(m.Groups[1])
+		sum.MilliCPU, sum.Memory = sum.MilliCPU+r.MilliCPU, sum.Memory+r.Memory
+	}
+	return sum
 }
 
 func taintsOf(matches [][]string) []Taint {
@@ -94,7 +129,7 @@ func (inv *Inventory) readDumps(text string) {
 			continue
 		}
 		rest, _, _ = strings.Cut(rest, "Addresses:")
-		n := Node{Span: m.Span, Name: m.Groups[1], Cordoned: strings.Contains(rest, "Unschedulable:true"), TaintsListed: true, Age: -1}
+		n := Node{Span: m.Span, Name: m.Groups[1], Cordoned: strings.Contains(rest, "Unschedulable:true"), TaintsListed: true}
 		// The labels are the first map; the annotations and managed fields after it repeat their keys.
 		_, labels, _ := strings.Cut(strings.Replace(meta, "map[string]string{", "map[", 1), "map[")
 		if stop := strings.IndexAny(labels, "]}"); stop >= 0 {
@@ -137,7 +172,7 @@ func AwaitedNodes(text string) []Node {
 			Span: m.Span, Name: m.Groups[1], NotReady: m.Groups[2] == "false",
 			// Whatever the field is called, it prints the NetworkUnavailable condition.
 			NetworkUnavailable: m.Groups[4] == "true",
-			Taints:             taintsOf(dumpTaint().FindAllStringSubmatch(m.Groups[5], -1)), TaintsListed: true, Age: -1,
+			Taints:             taintsOf(dumpTaint().FindAllStringSubmatch(m.Groups[5], -1)), TaintsListed: true,
 		})
 	}
 	return nodes

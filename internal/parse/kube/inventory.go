@@ -2,9 +2,12 @@ package kube
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
 )
 
 // Inventory is the nodes and pods that a text lists, in the order of the text.
@@ -44,8 +47,45 @@ type Node struct {
 	Taints             []Taint
 	// TaintsListed is false for a table, which never shows taints.
 	TaintsListed bool
-	// Age is -1 where the listing gives none.
-	Age time.Duration
+	// Free is the allocatable less the requests. Only kubectl describe gives it.
+	Free *ci.Resources
+}
+
+// FilledFrom returns the node with what only another listing of it shows.
+func (n Node) FilledFrom(other Node) Node {
+	n.Zone, n.Free = cmp.Or(n.Zone, other.Zone), cmp.Or(n.Free, other.Free)
+	if !n.TaintsListed {
+		n.Taints, n.TaintsListed = other.Taints, other.TaintsListed
+	}
+	if n.Labels == nil {
+		n.Labels = other.Labels
+	}
+	if n.Roles == nil {
+		n.Roles = other.Roles
+	}
+	return n
+}
+
+// Like reports whether a pod that runs on other can be taken to suit n as well:
+// n serves the same purpose, and has no taint that other lacks.
+func (n Node) Like(other Node) bool {
+	bars := func(t Taint) bool { return t.Repels() && !slices.Contains(other.Taints, t) }
+	return n.ControlPlane() == other.ControlPlane() && slices.Contains(n.Roles, "infra") == slices.Contains(other.Roles, "infra") &&
+		!slices.ContainsFunc(n.Taints, bars)
+}
+
+// Lacks returns a label of a node selector that the node is known not to have.
+func (n Node) Lacks(selector map[string]string) (label string, lacks bool) {
+	// A listing without the label that every node has shows only some labels, or none.
+	if _, complete := n.Labels["kubernetes.io/hostname"]; !complete {
+		return "", false
+	}
+	for _, key := range slices.Sorted(maps.Keys(selector)) {
+		if value, ok := n.Labels[key]; !ok || value != selector[key] {
+			return key + "=" + selector[key], true
+		}
+	}
+	return "", false
 }
 
 // Taint is one of a node's taints.
@@ -53,6 +93,11 @@ type Taint struct{ Key, Effect string }
 
 // Repels reports whether the taint keeps away a pod that does not tolerate it.
 func (t Taint) Repels() bool { return t.Effect == "NoSchedule" || t.Effect == "NoExecute" }
+
+// FromCondition reports whether Kubernetes sets the taint for a node's state, and no person for its purpose.
+func (t Taint) FromCondition() bool {
+	return strings.HasPrefix(t.Key, "node.") || strings.HasSuffix(t.Key, "not-ready") || strings.HasPrefix(t.Key, "ToBeDeleted")
+}
 
 // Ineligible says why the e2e tests would put no pod on the node, or returns "".
 func (n Node) Ineligible() string {
@@ -77,6 +122,11 @@ func (n Node) ControlPlane() bool {
 		return controlPlaneName().MatchString(n.Name)
 	}
 	return slices.ContainsFunc(n.Roles, controlPlaneName().MatchString) && !slices.Contains(n.Roles, "worker")
+}
+
+// ControlPlaneToo reports whether the node runs the control plane, whatever else it does.
+func (n Node) ControlPlaneToo() bool {
+	return n.ControlPlane() || slices.ContainsFunc(n.Roles, controlPlaneName().MatchString)
 }
 
 var controlPlaneName = lazy(`master|control-?plane|(?:^|-)(?:cp|etcd|control)(?:$|[-.\d])`)
@@ -130,6 +180,30 @@ type Pod struct {
 	// Listing is where the table or document begins that the pod is part of.
 	Listing      int
 	NodeSelector map[string]string
+	// Described marks a pod from kubectl describe, which alone gives Request.
+	Described bool
+	Request   ci.Resources
+}
+
+// Failing reports whether the pod's containers cannot start or keep crashing.
+func (p Pod) Failing() bool {
+	return strings.Contains(p.Status, "BackOff") || strings.Contains(p.Status, "Err") && p.Active()
+}
+
+// OnEveryNode reports whether the pod is a DaemonSet's or a static pod, or has the name of one.
+func (p Pod) OnEveryNode() bool {
+	if p.Owner != "" {
+		return strings.HasPrefix(p.Owner, "DaemonSet/") || strings.HasPrefix(p.Owner, "Node/")
+	}
+	return p.static() || !p.Replicated() && (daemonName().MatchString(p.Name) || p.Status != "Pending" && generatedPod().MatchString(p.Name))
+}
+
+var daemonName = lazy(`proxy|flannel|calico|cilium|weave|kindnet|multus|node|daemon|agent|-ds-|fluent`)
+
+// static reports whether the pod is named after its node.
+func (p Pod) static() bool {
+	host, _, _ := strings.Cut(p.Node, ".")
+	return host != "" && (strings.HasSuffix(p.Name, "-"+p.Node) || strings.HasSuffix(p.Name, "-"+host))
 }
 
 // Active reports whether the pod holds its place: it has not finished, failed or begun to terminate.
@@ -142,11 +216,22 @@ const generated = `[bcdfghjklmnpqrstvwxz24-9]`
 
 var (
 	replicaSetPod = lazy(`^(.+-(?:` + generated + `{6,10}|\d{6,10}))-[a-z0-9]{5}$`)
-	generatedPod  = lazy(`^(.+)-` + generated + `{5}$`)
+	// Some operators, such as Rook, run each replica as a Deployment of its own, named by a letter.
+	letteredPod  = lazy(`^(.+)-[a-z]-` + generated + `{6,10}-[a-z0-9]{5}$`)
+	revision     = lazy(`-(?:` + generated + `{6,10}|\d{6,10})$`)
+	generatedPod = lazy(`^(.+)-` + generated + `{5}$`)
 	// A name that is too long loses the end of its prefix, and with it the last dash.
 	clippedPod = lazy(`^(.{58})` + generated + `{5}$`)
 	ordinalPod = lazy(`^(.*[^\d-].*)-\d{1,3}$`)
 )
+
+// WithoutRevision returns a workload's name less the hash that changes with each rollout.
+func WithoutRevision(workload string) string { return revision().ReplaceAllString(workload, "") }
+
+// HasGeneratedName reports whether no second pod is likely ever to have the name.
+func HasGeneratedName(pod string) bool {
+	return replicaSetPod().MatchString(pod) || generatedPod().MatchString(pod)
+}
 
 // Workload names the set of replicas that the pod is one of, or returns "" for
 // a pod that stands alone, as a static pod does.
@@ -157,8 +242,11 @@ func (p Pod) Workload() string {
 		}
 		return name
 	}
-	if host, _, _ := strings.Cut(p.Node, "."); host != "" && (strings.HasSuffix(p.Name, "-"+p.Node) || strings.HasSuffix(p.Name, "-"+host)) {
+	if p.static() {
 		return ""
+	}
+	if m := letteredPod().FindStringSubmatch(p.Name); m != nil {
+		return m[1]
 	}
 	if m := replicaSetPod().FindStringSubmatch(p.Name); m != nil {
 		return m[1]

@@ -78,7 +78,7 @@ func nameField(text string, from int, name string) Span {
 }
 
 func (o object) node(span Span) Node {
-	n := Node{Span: span, Name: o.Metadata.Name, Cordoned: o.Spec.Unschedulable, Taints: o.Spec.Taints, TaintsListed: true, Age: -1}
+	n := Node{Span: span, Name: o.Metadata.Name, Cordoned: o.Spec.Unschedulable, Taints: o.Spec.Taints, TaintsListed: true}
 	n.setLabels(o.Metadata.Labels)
 	for _, c := range o.Status.Conditions {
 		n.setCondition(c.Type, c.Status)

@@ -235,7 +235,7 @@ func (inv *Inventory) readNodeRows(text string) {
 }
 
 func nodeRow(text string, status word, head header) (Node, bool) {
-	node := Node{NotReady: strings.HasPrefix(status.text, "Not"), Cordoned: strings.HasSuffix(status.text, "Disabled"), Age: -1}
+	node := Node{NotReady: strings.HasPrefix(status.text, "Not"), Cordoned: strings.HasSuffix(status.text, "Disabled")}
 	name, last := wordBefore(text, status.Start), status
 	known := false
 	if slices.Index(head.columns, "LABELS") == 1 {
@@ -248,7 +248,7 @@ func nodeRow(text string, status word, head header) (Node, bool) {
 		roles, age = age.text, wordAfter(text, age.End)
 	}
 	if !age.broken && ageShape().MatchString(age.text) {
-		node.Age, last = parseAge(age.text), age
+		last = age
 		if roles != "" && roles != "<none>" {
 			node.Roles = strings.Split(roles, ",")
 		}

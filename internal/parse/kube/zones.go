@@ -6,8 +6,8 @@ import "strings"
 type ZoneSpread struct {
 	// Span is the assertion.
 	Span
-	// Attempt is where the text of this attempt begins.
-	Attempt int
+	// Attempt and Until are where the text of this attempt begins and ends.
+	Attempt, Until int
 	// Min and Max are the pods in the emptiest and the fullest zone.
 	Min, Max int
 	// Tolerance is the skew that the test allows, or -1 if the text omits it.
@@ -49,12 +49,19 @@ func ZoneSpreads(text string) []ZoneSpread {
 		}
 		spreads = append(spreads, spread)
 	}
+	// A person may quote the failure and then the steps that led to it.
+	if len(spreads) == 1 && len(spreads[0].Steps) == 0 {
+		if after := (ZoneSpread{Span: spreads[0].Span, Min: spreads[0].Min, Max: spreads[0].Max, Tolerance: spreads[0].Tolerance}); after.readAttempt(text) {
+			spreads[0] = after
+		}
+	}
 	return spreads
 }
 
-// readAttempt reads the opening step and the pods from the text before the assertion.
-func (z *ZoneSpread) readAttempt(text string) {
+// readAttempt reads the opening step and the pods from the text before the assertion, and reports whether it found any pods.
+func (z *ZoneSpread) readAttempt(text string) bool {
 	base := z.Attempt
+	z.Until = len(text)
 	for m := range zoneOpening.All(text[base:]) {
 		z.Attempt, z.Zones, z.SchedulableZones = base+m.Start, m.Int(2), strings.HasPrefix(m.Groups[1], "Schedulable")
 	}
@@ -69,4 +76,5 @@ func (z *ZoneSpread) readAttempt(text string) {
 		nodes[pod] = node
 		z.Steps = append(z.Steps, Binding{Span{z.Attempt + m.Start, z.Attempt + m.End}, pod, node})
 	}
+	return len(z.Steps) > 0
 }

@@ -1,0 +1,212 @@
+package classify
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/parse/kube"
+)
+
+var countRules = []*Rule{
+	{
+		ID: "tainted-nodes-awaited", Label: ci.TestAccountingBug, Confidence: ci.High, OverInfra: true,
+		Doc:      "The e2e suite waits for every node to be schedulable, and those it waits for are Ready and tainted on purpose.",
+		Action:   "Name the taints in the suite's --non-blocking-taints, or raise --allowed-not-ready-nodes.",
+		Literals: anyOf(" Ready=true"), Check: checkAwaitedNodes,
+	},
+	{
+		ID: "expected-count-unset", Label: ci.TestAccountingBug, Confidence: ci.Medium,
+		Doc:      "A test expects a count that it never worked out: the suite's node count is still -1, or the test says that it could not compute one.",
+		Action:   "Fix how the test gets the count, or pass it with --num-nodes.",
+		Literals: anyOf("Unable to compute|(not -1)|<int>: -1|-1 nodes|-1 pods|expected -1"), Check: checkUnsetCount,
+	},
+	{
+		ID: "expected-count-stale", Label: ci.TestAccountingBug, Confidence: ci.Low,
+		Doc:      "A test derives a count from the nodes once, the nodes change, and it finds more than it expects.",
+		Action:   "Make the test count the nodes again on each poll.",
+		Literals: anyOf("replicas to satisfy|Number of running nodes"), Check: checkStaleCount,
+	},
+	{
+		ID: "filler-miscounted", Label: ci.TestAccountingBug, Confidence: ci.Low,
+		Doc:      "A test fills the cluster by its own count of the free room, and more pods are left over than the one that it meant to be.",
+		Action:   "Check the test's count of the pods and requests that were already on the nodes.",
+		Literals: anyOf("fully saturate the cluster"), Check: checkFillers,
+	},
+	{
+		ID: "too-few-nodes", Label: ci.InfraError, Confidence: ci.Low,
+		Doc:      "A test needs two eligible nodes and the cluster has fewer. The preemption tests word this as nodes being heavily utilized.",
+		Action:   "Give the cluster a second schedulable node, or skip the test on this topology.",
+		Literals: anyOf("at least two pods to be created|with at least 2 nodes|requires more than one zone"), Check: checkTooFewNodes,
+	},
+	{
+		ID: "cluster-never-stable", Label: ci.InfraTimeout, Confidence: ci.Low,
+		Doc:      "A scheduling test gives up before it begins, because pods that are not its own stay unscheduled.",
+		Action:   "Find out why the named pods cannot be scheduled; the test itself did not run.",
+		Literals: anyOf("waiting for stable cluster"), Check: checkUnstableCluster,
+	},
+}
+
+func checkAwaitedNodes(s *Subject) *ci.Verdict {
+	// The last report of each node is what the suite gave up on.
+	var nodes []kube.Node
+	places := map[string]int{}
+	awaited := kube.AwaitedNodes(s.log().body)
+	for _, n := range awaited {
+		if _, known := places[n.Name]; !known {
+			places[n.Name], nodes = len(nodes), append(nodes, n)
+		}
+		nodes[places[n.Name]] = n
+	}
+	var taints []string
+	for _, n := range nodes {
+		repelling := kept(n.Taints, kube.Taint.Repels)
+		if n.NotReady || n.NetworkUnavailable || len(repelling) == 0 || slices.ContainsFunc(repelling, kube.Taint.FromCondition) {
+			return nil
+		}
+		taints = append(taints, mapped(repelling, func(t kube.Taint) string { return t.Key })...)
+	}
+	if len(nodes) == 0 {
+		return nil
+	}
+	slices.Sort(taints)
+	v := &ci.Verdict{
+		Summary: fmt.Sprintf("The suite waits for %s to become schedulable that are Ready and tainted on purpose (%s).",
+			counted(len(nodes), "node"), inWords(slices.Compact(taints))),
+		Evidence: s.citeWithFailure(mapped(nodes, nodeSpan)...), Cause: "the suite waits for nodes that are tainted on purpose", Computed: true,
+		Placement: drawPlacement(nil, nodes, func(string) string { return "" }, kube.Node.Ineligible),
+	}
+	if len(nodes) == 1 {
+		v.Summary = strings.Replace(v.Summary, "that are", "that is", 1)
+	}
+	// A suite that got past the wait has run specs since.
+	if strings.Contains(s.log().body[awaited[len(awaited)-1].End:], "STEP: Building a namespace") {
+		return nil
+	}
+	bare := s.waiting() && holdsAny(s.failing().lower, anyOf("waiting for the condition|deadline exceeded|schedulable")) && !strings.Contains(s.Failing.Says, "http")
+	if bare || !s.inTest && (s.unexplained() || s.Plain.Label == ci.InfraTimeout && strings.Contains(s.failing().lower, "schedulable")) {
+		return v
+	}
+	return unrelated.settle(v)
+}
+
+var (
+	unsetNodeCount = lazily(`(?i)nodes \(not -1\)|nodes\b.{0,40}Expected <int>: -1 to be|(?:for|expected|of) -1 (?:ready )?(?:nodes|pods)|(?:nodes|pods)\b.{0,30}\bexpected:? -1\b`)
+	notComputed    = kube.NewPattern("Unable to compute ", `((?:\w+ ){0,6}?(?:cores|nodes|replicas|count)\b)`)
+	replicaWait    = lazily(`replicas to satisfy (\d+), got (\d+)|got (\d+), expected (\d+)`)
+)
+
+func (s *Subject) replicaWait() (want, got int, ok bool) {
+	w, ok := s.said(replicaWait)
+	if !ok {
+		return 0, 0, false
+	}
+	return w.number(1) + w.number(4), w.number(2) + w.number(3), true
+}
+
+func checkUnsetCount(s *Subject) *ci.Verdict {
+	v := &ci.Verdict{Cause: "the test's expected count was never worked out", Computed: true}
+	if w, ok := s.said(unsetNodeCount); ok {
+		v.Summary, v.Evidence = "The test takes the cluster to have -1 nodes, which is the suite's value for a count that was never set.", w.evidence
+		return v
+	}
+	m, failed := s.lastLogged(notComputed)
+	want, got, waited := s.replicaWait()
+	if !failed || !waited {
+		return nil
+	}
+	v.Summary = fmt.Sprintf("The test could not compute %s, and then waited for %s where there were %d.", m.Groups[1], counted(want, "replica"), got)
+	v.Evidence = s.citeWithFailure(m.Span)
+	return v
+}
+
+var (
+	nodeNotYetReady = kube.NewPattern("Condition Ready of node ", `(\S+) is false instead of true`)
+	daemonTally     = kube.NewPattern("Number of running nodes: ", `(\d+), number of available pods: (\d+)`)
+)
+
+func checkStaleCount(s *Subject) *ci.Verdict {
+	v := &ci.Verdict{
+		Cause: "the test's expected count is out of date", Computed: true,
+		Missing: []string{"The cluster's nodes at the start and at the end of the wait."},
+	}
+	want, got, waited := s.replicaWait()
+	if m, changed := s.lastLogged(nodeNotYetReady); waited && changed && got > want {
+		v.Summary = fmt.Sprintf("The test waited for %s and found %d, having taken its count while node %s was not Ready.", counted(want, "replica"), got, m.Groups[1])
+		v.Evidence = s.citeWithFailure(m.Span)
+		return v
+	}
+	// Every node that runs the DaemonSet has its pod, so only the test's own number can be unmet.
+	if m, ok := s.lastLogged(daemonTally); ok && m.Int(1) > 0 && m.Int(1) == m.Int(2) && s.waiting() && strings.Contains(s.failing().lower, "daemon pod") {
+		v.Summary = fmt.Sprintf("The test waited in vain for daemon pods, though all %d nodes that run one had it available.", m.Int(1))
+		v.Evidence = s.citeWithFailure(m.Span)
+		return v
+	}
+	return nil
+}
+
+var (
+	saturation  = kube.NewPattern("Starting additional ", `(\d+) Pods to fully saturate the cluster`)
+	intMismatch = lazily(`Expected <int\d*>: (-?\d+) to (?:equal|be ==) <int\d*>: (-?\d+)`)
+)
+
+func checkFillers(s *Subject) *ci.Verdict {
+	m, filled := s.lastLogged(saturation)
+	w, compared := s.said(intMismatch)
+	if !filled || !compared || w.number(2) != 1 || w.number(1) < 2 {
+		return nil
+	}
+	return &ci.Verdict{
+		Summary:  fmt.Sprintf("The test started %d pods to fill the cluster exactly, and %d were left unscheduled where it expected 1.", m.Int(1), w.number(1)),
+		Evidence: s.citeWithFailure(m.Span), Cause: "the test's fillers exceed the free room", Computed: true,
+		Missing: []string{"Each node's capacity and pods at test time, to redo the test's count."},
+	}
+}
+
+var tooFewNodes = lazily(`need at least two pods to be created|needs a cluster with at least 2 nodes|requires more than one zone`)
+
+func checkTooFewNodes(s *Subject) *ci.Verdict {
+	w, ok := s.said(tooFewNodes)
+	if !ok {
+		return nil
+	}
+	v := &ci.Verdict{
+		Summary:  "The test needs at least 2 eligible nodes and found fewer.",
+		Evidence: w.evidence, Cause: "the cluster has too few eligible nodes for the test", Computed: true,
+		Missing: []string{"A node list, to tell a cluster that is small by design from one that lost a node."},
+	}
+	if strings.HasSuffix(w.groups[0], "zone") {
+		v.Summary = "The test needs eligible nodes in at least 2 zones and found fewer."
+	} else if c := s.cluster(); len(c.nodes) == 1 {
+		v.Summary, v.Confidence, v.Missing = "The test needs at least 2 eligible nodes, and the cluster has only "+c.nodes[0].Name+".", ci.Medium, nil
+		v.Evidence = append(v.Evidence, c.cite(c.nodes[0].Span)...)
+	}
+	return v
+}
+
+var (
+	unstableCluster = lazily(`Timed out after (\w+) waiting for stable cluster`)
+	unscheduledPods = kube.NewPattern("the following pods to schedule", `(.*?)(?:FAIL|Timed out after|$)`)
+	namespacedPod   = lazily(`\s([a-z0-9-]+/[a-z0-9.-]+)\s`)
+)
+
+func checkUnstableCluster(s *Subject) *ci.Verdict {
+	w, ok := s.said(unstableCluster)
+	if !ok {
+		return nil
+	}
+	v := &ci.Verdict{
+		Summary:  "The test did not begin, because other pods were still unscheduled after " + w.groups[1],
+		Evidence: w.evidence, Cause: "other pods stay unscheduled before a scheduling test", Computed: true,
+		Missing: []string{"The FailedScheduling events of those pods."},
+	}
+	if m, ok := s.lastLogged(unscheduledPods); ok {
+		if pods := namespacedPod.get().FindAllStringSubmatch(m.Groups[1], -1); pods != nil {
+			v.Summary += ": " + inWords(mapped(pods, func(groups []string) string { return groups[1] }))
+			v.Evidence = s.citeWithFailure(m.Span)
+		}
+	}
+	v.Summary += "."
+	return v
+}

@@ -1,0 +1,211 @@
+package classify
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/parse/kube"
+)
+
+var deschedulerRules = []*Rule{
+	{
+		ID: "eviction-count-differs", Label: ci.PlacementBug, Confidence: ci.Medium,
+		Doc:      "A descheduler test finds that more or fewer pods were evicted than it expects.",
+		Action:   "Read the descheduler's log at verbosity 4 for why it spared or evicted each pod.",
+		Literals: anyOf("pods evicted|be evicted|evictions|evicted pods|been evicted|was not evicted"), Check: checkEvictionCount,
+	},
+	{
+		ID: "descheduler-left-conflict", Label: ci.PlacementBug, Confidence: ci.Medium,
+		Doc:      "Under the anti-affinity strategy, the descheduler passes over a pod that it may not evict and leaves the ordinary pod beside it too.",
+		Action:   "Make the strategy look for conflicts among all of a node's pods, and only then leave out those that it may not evict.",
+		Literals: anyOf("the following checks"), Check: checkConflictLeft,
+	},
+	{
+		ID: "descheduler-evicted-nothing", Label: ci.PlacementBug, Confidence: ci.Medium,
+		Doc:      "The descheduler finds duplicates, pods that do not suit their node, or both overused and underused nodes, and evicts nothing.",
+		Action:   "Run it at verbosity 4, which logs why each pod is spared, and check its eviction limits.",
+		Literals: anyOf("duplicates.go|Duplicate found|overutilized|over utilized|are tolerated after update|node_affinity.go"), Check: checkNothingEvicted,
+	},
+	{
+		ID: "descheduler-evicts-in-a-loop", Label: ci.PlacementBug, Confidence: ci.Low,
+		Doc:      "The descheduler evicts one workload's pods cycle after cycle, so the scheduler keeps putting them back.",
+		Action:   "Make the descheduler's policy agree with the scheduler's scoring, or turn on nodeFit.",
+		Literals: anyOf("Evicted pod"), Check: checkEvictionLoop,
+	},
+	{
+		ID: "descheduler-worked", Label: ci.Unclassified, Confidence: ci.Low,
+		Doc:      "The text shows the descheduler evicting pods, and nothing wrong.",
+		Action:   "If something did fail, add its output and explain it again.",
+		Literals: anyOf("Evicted pod"), Check: checkEvictionsMade,
+	},
+}
+
+func noteSpan(n kube.Note) kube.Span { return n.Span }
+func noteName(n kube.Note) string    { return n.Name }
+
+func notes(all []kube.Note, name string) bool {
+	return slices.ContainsFunc(all, func(n kube.Note) bool { return n.Name == name })
+}
+
+var (
+	wantedEvictions = lazily(`(?i)expect\w* (?:evicted pods count (\d+)|(\d+) (?:number of pods evicted|pods to be evicted|(?:pod |node |total )?evictions)),? (?:in total, )?(?:but )?(?:got )?(\d+)`)
+	madeEvictions   = lazily(`(?i)(?:pods evicted:|pods have been evicted, got) (\d+), expected:? (\d+)`)
+	noEviction      = lazily(`(?i)expected at least one pod to be evicted|pod \S+ was not evicted|waiting for expected eviction count`)
+)
+
+func checkEvictionCount(s *Subject) *ci.Verdict {
+	var want, got int
+	w, ok := s.said(wantedEvictions)
+	if ok {
+		want, got = w.number(1)+w.number(2), w.number(3)
+	} else if w, ok = s.said(madeEvictions); ok {
+		want, got = w.number(2), w.number(1)
+	} else if w, ok = s.said(noEviction); ok && s.concerns("deschedul", "e2e_") {
+		return s.claimed(w, "The descheduler did not evict what the test expects")
+	} else if text := s.Failing.Text; s.inTest && s.concerns("actualevictedpodcount") {
+		// A polling test logs its count and the pods by turns, and may stop on either.
+		if w, ok = wordingIn(readForward(text, stepBack(text.Body, s.Failing.Start, statementLimit), 2*statementLimit, nil), wantedEvictions); ok {
+			want, got = w.number(1)+w.number(2), w.number(3)
+		}
+	}
+	if !ok || want == got {
+		return nil
+	}
+	cause := "the descheduler evicts too few pods"
+	if got > want {
+		cause = "the descheduler evicts too many pods"
+	}
+	return &ci.Verdict{
+		Summary:  fmt.Sprintf("The descheduler evicted %s where the test expects %d.", counted(got, "pod"), want),
+		Evidence: w.evidence, Cause: cause,
+	}
+}
+
+// ofDescheduler judges a fault in a descheduler's log, which explains no failure that is about something else.
+func (s *Subject) ofDescheduler(v *ci.Verdict) *ci.Verdict {
+	v.Computed = true
+	if s.unexplained() || s.inTest && s.concerns("deschedul", "evict") {
+		return v
+	}
+	return unrelated.settle(v)
+}
+
+func checkConflictLeft(s *Subject) *ci.Verdict {
+	d := s.descheduling()
+	if !d.Uses("antiaffinity") || d.DryRun || len(d.Spared) == 0 {
+		return nil
+	}
+	c := s.cluster()
+	spared, evicted := map[string]kube.Note{}, map[string]bool{}
+	for _, n := range d.Spared {
+		spared[n.Name] = n
+	}
+	for _, n := range d.Evictions {
+		evicted[n.Name] = true
+	}
+	// A node's anchor is a pod that may not move. One eviction there shows that the strategy saw the conflict.
+	anchors, cleared := map[string]kube.Pod{}, map[string]bool{}
+	for _, p := range c.pods {
+		if note, ok := spared[p.Name]; ok && p.Node != "" && !strings.Contains(strings.ToLower(note.Detail), "daemonset") {
+			anchors[p.Node+"/"+p.Namespace] = p
+		}
+		cleared[p.Node] = cleared[p.Node] || evicted[p.Name]
+	}
+	for _, p := range c.pods {
+		anchor, beside := anchors[p.Node+"/"+p.Namespace]
+		_, stays := spared[p.Name]
+		if !beside || stays || cleared[p.Node] || !p.Active() || p.Workload() == "" || evictsFrom(d, p.Workload()) {
+			continue
+		}
+		return s.ofDescheduler(&ci.Verdict{
+			Summary: fmt.Sprintf("Under the anti-affinity strategy the descheduler may not evict %s, and never evicts %s, the ordinary pod beside it on node %s.",
+				anchor.Name, p.Name, p.Node),
+			Evidence: c.cite(anchor.Span, p.Span, spared[anchor.Name].Span), Cause: "the descheduler leaves a pod that conflicts with an unevictable one",
+			Placement: drawPlacement(placeOnNodes([]kube.Binding{{Pod: anchor.Name, Node: p.Node}, {Pod: p.Name, Node: p.Node}}), c.nodes, c.zoneOf, kube.Node.Ineligible),
+		})
+	}
+	return nil
+}
+
+// evictsFrom reports whether the descheduler evicted any pod of a workload.
+func evictsFrom(d kube.Descheduling, workload string) bool {
+	return slices.ContainsFunc(d.Evictions, func(n kube.Note) bool { return strings.HasPrefix(n.Name, workload+"-") })
+}
+
+// goodReasons are how the descheduler explains that it rightly evicts nothing.
+var goodReasons = anyOf("Less than two feasible nodes|cluster size is 0 or 1|disruption budget|maximum number")
+
+func checkNothingEvicted(s *Subject) *ci.Verdict {
+	d := s.descheduling()
+	evicts := func(total kube.Note) bool { return total.Name != "0" }
+	if len(d.Evictions)+len(d.Errors) > 0 || d.DryRun || slices.ContainsFunc(d.Totals, evicts) || holdsAny(s.log().body, goodReasons) {
+		return nil
+	}
+	unspared := func(n kube.Note) bool { return !notes(d.Spared[:min(len(d.Spared), 1000)], n.Name) }
+	v := &ci.Verdict{}
+	var found []kube.Note
+	switch unfit := kept(d.Unfit, unspared); {
+	case len(d.Duplicates) > 0:
+		found, v.Cause = d.Duplicates, "the descheduler leaves duplicates"
+		v.Summary = fmt.Sprintf("The descheduler found %s, such as %s, and evicted nothing.", counted(len(found), "duplicate"), found[0].Name)
+	case len(d.Overused) > 0 && len(d.Underused) > 0:
+		found, v.Cause = slices.Concat(d.Overused[:1], d.Underused[:1]), "the descheduler leaves nodes unbalanced"
+		v.Summary = fmt.Sprintf("The descheduler found %s and %d underused, and evicted nothing.", counted(len(d.Overused), "overused node"), len(d.Underused))
+	case len(unfit) > 0:
+		found, v.Cause = unfit, "the descheduler leaves pods on nodes that do not suit them"
+		v.Summary = fmt.Sprintf("The descheduler found %s on a node that does not suit it, such as %s, and evicted nothing.", counted(len(found), "pod"), found[0].Name)
+	default:
+		return nil
+	}
+	v.Evidence = s.log().cite(mapped(slices.Concat(found[:min(len(found), mostCited-1)], d.Totals[:min(len(d.Totals), 1)]), noteSpan)...)
+	if len(d.Totals) == 0 || len(d.Spared) > 0 {
+		v.Confidence = ci.Low
+		v.Missing = []string{"The whole cycle's log at verbosity 4, to show that a pod could have been evicted."}
+	}
+	return s.ofDescheduler(v)
+}
+
+func checkEvictionLoop(s *Subject) *ci.Verdict {
+	const cycles = 3
+	d := s.descheduling()
+	if d.DryRun {
+		return nil
+	}
+	// A cycle ends with its total, or else the next begins with the same node.
+	ends := d.Totals
+	if len(ends) == 0 && len(d.Visits) > 0 {
+		ends = kept(d.Visits, func(n kube.Note) bool { return n.Name == d.Visits[0].Name })
+	}
+	evictions, lastCycle := map[string][]kube.Note{}, map[string]int{}
+	for _, n := range d.Evictions {
+		workload := kube.Pod{Name: n.Name}.Workload()
+		cycle, _ := slices.BinarySearchFunc(ends, n.Start, func(end kube.Note, at int) int { return end.Start - at })
+		if workload == "" || lastCycle[workload] == cycle+1 {
+			continue
+		}
+		evictions[workload], lastCycle[workload] = append(evictions[workload], n), cycle+1
+		// Strategies that go by age or by failure evict in every cycle by design.
+		if len(evictions[workload]) == cycles && !d.Uses("lifetime") && !d.Uses("restarts") && !d.Uses("failed") {
+			return s.ofDescheduler(&ci.Verdict{
+				Summary:  fmt.Sprintf("The descheduler evicted a pod of %s in each of %d cycles, so the evictions settle nothing.", workload, cycles),
+				Evidence: s.log().cite(mapped(evictions[workload], noteSpan)...), Cause: "the descheduler evicts one workload again and again",
+				Missing: []string{"The nodes to which the new pods went."},
+			})
+		}
+	}
+	return nil
+}
+
+func checkEvictionsMade(s *Subject) *ci.Verdict {
+	d := s.descheduling()
+	if len(d.Evictions) == 0 || len(d.Errors) > 0 || d.DryRun || !s.pasted() || checkEvictionLoop(s) != nil {
+		return nil
+	}
+	return &ci.Verdict{
+		Summary:  fmt.Sprintf("The descheduler evicted %s (%s), and the text shows nothing wrong.", counted(len(d.Evictions), "pod"), inWords(mapped(d.Evictions, noteName))),
+		Evidence: s.log().cite(mapped(d.Evictions, noteSpan)...),
+		Missing:  []string{"The line that failed, or a pod list taken after the evictions."},
+	}
+}

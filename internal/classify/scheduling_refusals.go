@@ -1,0 +1,231 @@
+package classify
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/parse/kube"
+)
+
+// refusalKind is what a FailedScheduling tally comes to.
+type refusalKind uint8
+
+const (
+	refusedWrongly refusalKind = iota
+	refusedNodesDown
+	refusedFiller
+	refusedNoRoom
+	refusedByConstraint
+	refusedRightly
+)
+
+var refusalRules = []*Rule{
+	refusalRule(refusedWrongly, Rule{
+		ID: "refused-despite-fit", Label: ci.PlacementBug, Confidence: ci.Medium,
+		Doc:    "The scheduler refuses a pod for a reason that a listed node disproves: it has the room, the labels or no taint.",
+		Action: "Look for a stale cache in the scheduler; if restarting it places the pod, that is the fault.",
+	}),
+	refusalRule(refusedNodesDown, Rule{
+		ID: "refused-nodes-down", Label: ci.InfraError, Confidence: ci.Medium,
+		Doc:    "The scheduler rightly refuses a pod, because the nodes that could take it are unreachable, not Ready or short of disk or memory.",
+		Action: "Find out why the nodes are down; the scheduler did right.",
+	}),
+	refusalRule(refusedFiller, Rule{
+		ID: "filler-does-not-fit", Label: ci.TestAccountingBug, Confidence: ci.Medium,
+		Doc:    "A scheduling test sizes a filler or balancing pod to a node's free room, and the scheduler finds less room than the test did.",
+		Action: "Check the test's sum of the node's requests: init containers, overhead, and pods that arrived after it counted.",
+	}),
+	refusalRule(refusedNoRoom, Rule{
+		ID: "refused-no-room", Label: ci.InfraError, Confidence: ci.Low,
+		Doc:    "The scheduler refuses a pod because no node has room. That is sure only for a CI build cluster: elsewhere the change may have raised the request.",
+		Action: "Add capacity or lower the pod's requests; on a build cluster, retest once it has scaled up.",
+	}),
+	refusalRule(refusedByConstraint, Rule{
+		ID: "refused-by-constraints", Label: ci.PlacementBug, Confidence: ci.Low,
+		Doc:    "Pod affinity, anti-affinity, topology spread or a volume's zone leaves a pod no node, as when a rollout is blocked by its own old pods.",
+		Action: "Check that the workload's constraints can be met with these nodes during a rollout, and where its volumes were provisioned.",
+	}),
+	refusalRule(refusedRightly, Rule{
+		ID: "refused-as-specified", Label: ci.Unclassified, Confidence: ci.Low,
+		Doc:    "The scheduler refuses a pod for its selector, a taint, a port or a claim. That is correct unless a node list shows otherwise.",
+		Action: "Compare the pod's spec with the nodes: one of them is not as intended.",
+	}),
+}
+
+func refusalRule(kind refusalKind, rule Rule) *Rule {
+	rule.Literals = anyOf("nodes are available")
+	rule.Check = func(s *Subject) *ci.Verdict {
+		if r := s.facts.refusal.get(s.readRefusal); r != nil && r.kind == kind {
+			return r.verdict
+		}
+		return nil
+	}
+	return &rule
+}
+
+type refusalReading struct {
+	kind    refusalKind
+	verdict *ci.Verdict
+}
+
+// provokedPods are those that the scheduler's e2e tests mean to be refused.
+var provokedPods = anyOf("restricted-pod|additional-pod|still-no-tolerations")
+
+// standingRefusal returns the refusal that bears most on the failure, of those
+// that no test provoked and no later binding ended.
+func (s *Subject) standingRefusal() (best kube.Refusal, how bearing, found bool) {
+	const eventList, mostJudged = 3000, 50
+	log, bindings := s.log().body, s.bindings()
+	bound := map[string]bool{}
+	for _, b := range bindings {
+		bound[b.Pod] = true
+	}
+	judged := 0
+	for _, r := range slices.Backward(kube.Refusals(log)) {
+		// Under kubectl describe an event does not name its pod, and the others around it are the same pod's.
+		next, _ := slices.BinarySearchFunc(bindings, r.Start-eventList, func(b kube.Binding, at int) int { return b.Start - at })
+		ended := bound[r.Pod] || r.Pod == "" && next < len(bindings) && bindings[next].Start < r.End+eventList
+		if ended || len(r.Reasons) == 0 || holdsAny(r.Pod, provokedPods) {
+			continue
+		}
+		if b := s.bearingOf(r.Span, r.Pod); !found || b > how {
+			best, how, found = r, b, true
+		}
+		if judged++; how == provenCause || judged == mostJudged {
+			break
+		}
+	}
+	return best, how, found
+}
+
+func (s *Subject) readRefusal() *refusalReading {
+	r, how, found := s.standingRefusal()
+	if !found {
+		return nil
+	}
+	pod := "a pod"
+	if r.Pod != "" {
+		pod = "pod " + r.Pod
+	}
+	nodes := "any node"
+	if r.Nodes > 1 {
+		nodes = fmt.Sprintf("any of %d nodes", r.Nodes)
+	}
+	v := &ci.Verdict{
+		Summary: fmt.Sprintf("The scheduler could not place %s on %s (%s)", pod, nodes,
+			strings.Join(mapped(r.Reasons, func(r kube.Reason) string { return fmt.Sprint(r.Nodes, " ", r.Text) }), ", ")),
+		Evidence: s.citeWithFailure(r.Span), Computed: true,
+	}
+	kind := s.judgeRefusal(r, how, v)
+	v.Summary += "."
+	switch {
+	case kind == refusedFiller && how == possibleCause:
+		// The test cannot go on until its fillers run.
+		how = provenCause
+	case kind == refusedRightly && s.Plain.Confidence.Sure(), kind == refusedNoRoom && v.Confidence == "" && s.Plain.Label.Infra() && s.Plain.Confidence.Sure():
+		how = unrelated
+	}
+	return &refusalReading{kind, how.settle(v)}
+}
+
+var buildClusterSigns = anyOf("prow-build|prowjob|ProwJob|Pod scheduling timeout|ci-workload|ci-builds-worker|ci-tests-worker|ci-prowjobs-worker|ci-longtests-worker|test-pods")
+
+// judgeRefusal finishes the verdict. A taint on the control plane or a selector
+// rules out nodes that were never meant for the pod; the rest of the tally tells why it waits.
+func (s *Subject) judgeRefusal(r kube.Refusal, how bearing, v *ci.Verdict) refusalKind {
+	down, full := r.Count(kube.NodeDown, kube.NodePressure), r.Count(kube.NoRoom)
+	constrained := r.Count(kube.AntiAffinity, kube.PodAffinity, kube.TopologySpread, kube.VolumeZone)
+	v.Cause = "no node takes a pod: " + string(mainObstacle(r))
+	// A test undoes its taints, labels and load before any list of its run is taken.
+	if how != unrelated && !s.inTest && disprove(r, s.cluster(), v) {
+		return refusedWrongly
+	}
+	switch {
+	case down > 0:
+		if full+constrained > 0 || r.Count(kube.Volume, kube.HostPort) > 0 || r.Count(kube.Selector) > down {
+			v.Confidence, v.Missing = ci.Low, []string{"Whether the pod would have fitted on the nodes that are down."}
+		}
+		v.Cause = "no node takes a pod: nodes are down"
+		return refusedNodesDown
+	case full > 0 && (strings.HasPrefix(r.Pod, "filler-pod-") || balancingPod.get().MatchString(r.Pod)):
+		v.Summary += ", though the test sized it to fit"
+		return refusedFiller
+	case full > constrained:
+		if !s.inTest && holdsAny(s.Description+s.log().body, buildClusterSigns) {
+			v.Summary, v.Confidence, v.BeforeChange = v.Summary+", so the build cluster was full", ci.Medium, true
+		} else {
+			v.Missing = []string{"The pod's requests and `kubectl describe nodes`, to tell a full cluster from an oversized pod."}
+		}
+		return refusedNoRoom
+	case constrained > 0:
+		v.Missing = []string{"The workload's constraints and a pod list with nodes, to show which pods are in the way."}
+		return refusedByConstraint
+	}
+	v.Missing = []string{"The pod's spec and a node list with labels and taints, to check the scheduler's reasons."}
+	return refusedRightly
+}
+
+// mainObstacle names a refusal's group by its most telling reason, whatever the counts.
+func mainObstacle(r kube.Refusal) kube.Obstacle {
+	for _, kind := range [...]kube.Obstacle{
+		kube.VolumeZone, kube.TopologySpread, kube.AntiAffinity, kube.PodAffinity, kube.NoRoom, kube.HostPort, kube.Volume, kube.Selector, kube.Cordon,
+	} {
+		if r.Count(kind) > 0 {
+			return kind
+		}
+	}
+	return r.Reasons[0].Kind
+}
+
+// disprove looks for a listed node that should have taken the pod. The list must
+// be the whole cluster, or the node might be one that joined later.
+func disprove(r kube.Refusal, c cluster, v *ci.Verdict) bool {
+	if len(c.nodes) != r.Nodes {
+		return false
+	}
+	var pod kube.Pod
+	for _, p := range c.pods {
+		if p.Node == "" && p.Described && cmp.Or(r.Pod, p.Name) == p.Name {
+			pod = p
+		}
+	}
+	only := func(kinds ...kube.Obstacle) bool {
+		return !slices.ContainsFunc(r.Reasons, func(reason kube.Reason) bool {
+			return reason.Kind != kube.Tainted && reason.Kind != kube.Cordon && !slices.Contains(kinds, reason.Kind)
+		})
+	}
+	for _, n := range c.nodes {
+		_, lacks := n.Lacks(pod.NodeSelector)
+		if n.Ineligible() != "" || !n.TaintsListed || lacks {
+			continue
+		}
+		var though string
+		switch {
+		case only():
+			though = "is Ready, uncordoned and has no taint"
+		case only(kube.Selector) && len(pod.NodeSelector) > 0 && len(n.Labels) > 0:
+			though = "is eligible and has every label that the pod selects"
+		case only(kube.NoRoom) && onlyCPUAndMemory(r) && n.Free != nil && pod.Request != ci.Resources{} &&
+			pod.Request.MilliCPU <= n.Free.MilliCPU && pod.Request.Memory <= n.Free.Memory:
+			though = fmt.Sprintf("has %dm of CPU and %d MiB free for its %dm and %d MiB", n.Free.MilliCPU, n.Free.Memory>>20, pod.Request.MilliCPU, pod.Request.Memory>>20)
+		default:
+			continue
+		}
+		if c.textAt(n.Start) != c.textAt(r.Start) {
+			v.Confidence, v.Missing = ci.Low, []string{"Proof that the node was in that state when the pod was refused."}
+		}
+		v.Summary += ", though node " + n.Name + " " + though
+		v.Evidence = append(v.Evidence, c.cite(n.Span)...)
+		return true
+	}
+	return false
+}
+
+func onlyCPUAndMemory(r kube.Refusal) bool {
+	return !slices.ContainsFunc(r.Reasons, func(reason kube.Reason) bool {
+		return reason.Kind == kube.NoRoom && reason.Text != "Insufficient cpu" && reason.Text != "Insufficient memory"
+	})
+}
