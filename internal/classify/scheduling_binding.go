@@ -39,7 +39,7 @@ var bindingRules = []*Rule{
 		Literals: anyOf("assumePod|Attempting to bind|Successfully assigned|Successfully bound pod|is already assigned to node|was assumed on"), Check: checkBoundTwice,
 	},
 	{
-		ID: "bound-to-unfit-node", Label: ci.PlacementBug, Confidence: ci.Medium,
+		ID: "bound-to-unfit-node", Label: ci.PlacementBug, Confidence: ci.Medium, OverInfra: true,
 		Doc: "A pod is on a node that is not Ready, is cordoned or tainted, or lacks the labels that the pod selects. " +
 			"A pod that may be older than the node's state is only a finding.",
 		Action:   "Check the pod's tolerations and nodeName, then how fresh the scheduler's view of the node was.",
@@ -187,7 +187,9 @@ const (
 var silentNode = kube.NewPattern(" hasn't been updated for ", `([\dhms.]+s)`)
 
 func checkUnfitNode(s *Subject) *ci.Verdict {
-	if !s.showsPlacement() {
+	// Word of a node that is down does not explain why it got a pod.
+	aboutNode := !s.inTest && s.short() && s.Plain.Label.Infra() && strings.Contains(s.Plain.Rule, "node")
+	if !s.showsPlacement() && !aboutNode {
 		return nil
 	}
 	c := s.cluster()
@@ -243,6 +245,9 @@ func (s *Subject) unfit(pod kube.Pod, node kube.Node) *ci.Verdict {
 		if node.NotReady || !node.Cordoned {
 			return nil
 		}
+		return finding(v.Summary)
+	}
+	if !s.showsPlacement() {
 		return finding(v.Summary)
 	}
 	v.Confidence, v.Missing = ci.Low, []string{"The pod's tolerations, and whether the node was in that state before the pod was bound."}

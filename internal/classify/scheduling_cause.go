@@ -21,7 +21,15 @@ func (s *Subject) unexplained() bool { return !s.inTest && !s.Plain.Confidence.S
 
 // pasted reports whether the text is short and shows nothing else that failed.
 func (s *Subject) pasted() bool {
-	return s.unexplained() && s.Plain.Label == ci.Unclassified && len(s.Message.Body)+len(s.Output.Body) <= pasteLimit
+	return s.unexplained() && s.short() && (s.Plain.Label == ci.Unclassified || s.failsOnlyInTalk())
+}
+
+func (s *Subject) short() bool { return len(s.Message.Body)+len(s.Output.Body) <= pasteLimit }
+
+// failsOnlyInTalk reports whether the plain verdict rests on a bug thread's prose, outside its code fences.
+func (s *Subject) failsOnlyInTalk() bool {
+	before, _ := slices.BinarySearch(scanned{Text: s.Failing.Text}.outsideFences(), s.Failing.Start+1)
+	return before%2 == 1
 }
 
 var waitWords = anyOf("timed out|timeout|deadline exceeded|gave up|pods started out of|pending|unschedulable",
@@ -49,7 +57,7 @@ func (s *Subject) bearingOf(span kube.Span, pod string) bearing {
 	switch {
 	case s.Failing.Says != "" && strings.Contains(s.failing().says, opening),
 		s.waiting() && pod != "" && strings.Contains(s.Failing.Says, pod),
-		s.unexplained() && s.Failing.Says == "" && len(log) <= pasteLimit:
+		s.pasted() && (s.Failing.Says == "" || s.failsOnlyInTalk()):
 		return provenCause
 	case s.waiting() && !s.Plain.Confidence.Sure(), s.unexplained() && len(log)-span.End <= pasteLimit:
 		return possibleCause
@@ -96,6 +104,16 @@ func (s *Subject) said(p *pattern) (wording, bool) {
 		}), p)
 	}
 	return w, ok
+}
+
+// saidBefore finds a pattern in what leads up to a test's failing statement.
+func (s *Subject) saidBefore(p *pattern, reach int) (wording, bool) {
+	if !s.inTest {
+		return wording{}, false
+	}
+	text := s.Failing.Text
+	text.Body = text.Body[:s.Failing.Start]
+	return wordingIn(readForward(text, stepBack(text.Body, len(text.Body), reach), 2*reach, nil), p)
 }
 
 func wordingIn(text passage, p *pattern) (wording, bool) {

@@ -64,9 +64,9 @@ func checkEvictionCount(s *Subject) *ci.Verdict {
 		want, got = w.number(2), w.number(1)
 	} else if w, ok = s.said(noEviction); ok && s.concerns("deschedul", "e2e_") {
 		return s.claimed(w, "The descheduler did not evict what the test expects")
-	} else if text := s.Failing.Text; s.inTest && s.concerns("actualevictedpodcount") {
+	} else if strings.Contains(s.Failing.Says, "actualEvictedPodCount") {
 		// A polling test logs its count and the pods by turns, and may stop on either.
-		if w, ok = wordingIn(readForward(text, stepBack(text.Body, s.Failing.Start, statementLimit), 2*statementLimit, nil), wantedEvictions); ok {
+		if w, ok = s.saidBefore(wantedEvictions, statementLimit); ok {
 			want, got = w.number(1)+w.number(2), w.number(3)
 		}
 	}

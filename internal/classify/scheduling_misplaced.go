@@ -36,7 +36,7 @@ var misplacementRules = []*Rule{
 		ID: "colocation-asserted", Label: ci.PlacementBug, Confidence: ci.Medium,
 		Doc:      "A test fails because replicas that it wants apart share a node, host or zone.",
 		Action:   "Check that the workload's anti-affinity is required and not only preferred, and that enough nodes were schedulable when it started.",
-		Literals: anyOf("same node|same host|same zone|same availability|different nodes|different hosts|different zones|not in host|not in node|not in zone|anti-affinity|antiaffinity"),
+		Literals: anyOf("same node|same host|same zone|same availability|different nodes|different hosts|different zones|not in host|not in node|not in zone|assert |anti-affinity|antiaffinity"),
 		Check:    checkColocationClaim,
 	},
 	{
@@ -171,7 +171,9 @@ var (
 	colocationClaim = lazily(`(?i)\b(?:pods?|replicas?|instances|members|vmis?|mons?)\b.{0,120}?\b(?:(?:are|were|is|was|got|both|found) (?:\w+ ){0,2}?(?:on|in|to) the same (?:node|host|(?:availability )?zone)` +
 		`|(?:should|must|expected to|to) not (?:be |run |land |share )(?:\w+ ){0,2}?the same (?:node|host|zone)` +
 		`|(?:should|must|expected to|to|not) (?:be |run |land )?(?:scheduled |running |placed |spread )?(?:on|in|across|to) different (?:nodes|hosts|zones))` +
-		`|assert \w+(?:\[\S+\]|\.\w+)? not in (?:host|node|zone)\w*|anti-?affinity (?:rules? )?(?:was |is |were )?(?:violated|not (?:respected|honou?red|satisfied))`)
+		`|anti-?affinity (?:rules? )?(?:was |is |were )?(?:violated|not (?:respected|honou?red|satisfied))`)
+	// pytest prints the assertion's source, whose names say what it checks, and then its values.
+	distinctHosts = lazily(`(?i)assert (?:\S+ not in \w*(?:host|node|zone)\w*|len\((?:set\()?\w*(?:host|node|zone)\w*\)\)? (?:==|>=?) len\(\w*(?:replica|pod)\w*\)|\S*(?:host|node|zone)\S* != \S*(?:host|node|zone)\S*) E$`)
 	// Some tests want their pods together, and say so in the same words.
 	wantedTogether = lazily(`(?i)\b(?:not|n't) (?:\w+ ){0,1}?(?:on|in) the same|should (?:be|run) (?:\w+ )?(?:on|in) the same`)
 )
@@ -212,6 +214,13 @@ func checkColocationClaim(s *Subject) *ci.Verdict {
 			Placement: drawPlacement(placeOnNodes([]kube.Binding{{Pod: w.groups[1], Node: node}, {Pod: w.groups[2], Node: node}}), c.nodes, c.zoneOf, kube.Node.Ineligible),
 		}
 	}
+	const sourceLine = 200
+	if w, ok := s.saidBefore(distinctHosts, sourceLine); ok && s.concerns("replica", "affinity") {
+		return &ci.Verdict{
+			Summary:  "The test finds two replicas on one host: “" + ci.Shorten(s.Plain.Cause, longestQuote) + "”.",
+			Evidence: append(w.evidence, s.Failing.Cite()),
+		}
+	}
 	// Outside a failed test these words are talk, and a pod list says more.
 	w, ok := s.claims(colocationClaim)
 	if !ok || !s.inTest && s.crowding() != nil || wantedTogether.get().MatchString(w.groups[0]) && !strings.Contains(w.groups[0], "not be") {
@@ -246,7 +255,7 @@ func checkVictim(s *Subject) *ci.Verdict {
 	return v
 }
 
-var taintClaim = lazily(`(?i)Pod wasn't evicted|Pod was evicted despite toleration|Failed to evict all Pods\. \d+ pod\(s\) is not evicted` +
+var taintClaim = lazily(`(?i)Pod wasn't evicted(?: |$)|Pod was evicted despite toleration|Failed to evict all Pods\. \d+ pod\(s\) is not evicted` +
 	`|pods? .{0,80}?(?:scheduled|running|placed) (?:on|to|onto) (?:a |the )?tainted node|evicted (?:before|despite) (?:its |the )?toleration`)
 
 func checkTaintEviction(s *Subject) *ci.Verdict {

@@ -111,7 +111,9 @@ func (s *Subject) readRefusal() *refusalReading {
 		pod = "pod " + r.Pod
 	}
 	nodes := "any node"
-	if r.Nodes > 1 {
+	if r.Nodes == 1 {
+		nodes = "the only node"
+	} else if r.Nodes > 1 {
 		nodes = fmt.Sprintf("any of %d nodes", r.Nodes)
 	}
 	v := &ci.Verdict{

@@ -68,7 +68,7 @@ type crowding struct {
 // about. Replicas share nodes in healthy clusters too, so elsewhere it is not even a finding.
 func (s *Subject) showsPlacement() bool {
 	if s.inTest {
-		return !s.waiting() && len(s.Output.Body) <= pasteLimit && s.concerns("different nodes", "different zones", "anti-affinity", "antiaffinity", "anti affinity")
+		return !s.waiting() && s.short() && s.concerns("different nodes", "different zones", "anti-affinity", "antiaffinity", "anti affinity")
 	}
 	return s.pasted()
 }
@@ -158,7 +158,7 @@ type replicaJudge struct {
 }
 
 func newReplicaJudge(c cluster, pods []kube.Pod) *replicaJudge {
-	j := &replicaJudge{cluster: cluster{dossier: c.dossier, byName: map[string]int{}}, listed: len(c.nodes), budget: 2_000_000}
+	j := &replicaJudge{cluster: cluster{dossier: c.dossier, byName: map[string]int{}}, listed: len(c.nodes), budget: 300_000}
 	for _, n := range c.nodes {
 		j.add(n)
 	}
@@ -221,7 +221,7 @@ func (j *replicaJudge) crowding(replicas []kube.Pod) *crowding {
 	v, workload := &c.verdict, replicas[0].Workload()
 	share := func(n int, place string) string {
 		if n == len(replicas) {
-			return fmt.Sprintf("All %d replicas of %s are %s", n, workload, place)
+			return fmt.Sprintf("The %d replicas of %s are all %s", n, workload, place)
 		}
 		return fmt.Sprintf("%d of the %d replicas of %s are %s", n, len(replicas), workload, place)
 	}

@@ -45,6 +45,8 @@ type zoneSpread struct {
 	loaded []ci.PlacedNode
 	// measured is the nodes that the test balanced, which are the eligible ones.
 	measured []kube.Block
+	// usable has the names of both.
+	usable map[string]bool
 	// allMeasured says that the text proves that none of those is cut off.
 	allMeasured bool
 	verdict     ci.Verdict
@@ -92,10 +94,10 @@ func (z *zoneSpread) stepSpans() []kube.Span {
 func (z *zoneSpread) tally() {
 	z.loaded = placeOnNodes(z.Steps)
 	slices.SortStableFunc(z.loaded, func(a, b ci.PlacedNode) int { return len(b.Pods) - len(a.Pods) })
-}
-
-func (z *zoneSpread) gotPods(node string) bool {
-	return slices.ContainsFunc(z.loaded, func(n ci.PlacedNode) bool { return n.Name == node })
+	z.usable = make(map[string]bool, len(z.loaded))
+	for _, n := range z.loaded {
+		z.usable[n.Name] = true
+	}
 }
 
 // measure takes the eligible nodes from the attempt's blocks, unless those are plainly cut.
@@ -114,6 +116,9 @@ func (z *zoneSpread) measure(blocks []kube.Block) {
 		z.measured = nil
 		return
 	}
+	for node := range rounds {
+		z.usable[node] = true
+	}
 	z.allMeasured = z.Zones > 0 || waits == len(rounds)+1 ||
 		!slices.ContainsFunc(z.measured, func(b kube.Block) bool { return rounds[b.Node] < 2 })
 }
@@ -122,11 +127,8 @@ func (z *zoneSpread) judge() ci.Verdict {
 	if z.Min > 0 {
 		return z.skewed("")
 	}
-	if len(z.measured) > 0 && len(z.loaded) > 0 {
-		idle := kept(z.measured, func(b kube.Block) bool { return !z.gotPods(b.Node) })
-		if len(idle) == 0 {
-			return z.everyNodeUsed()
-		}
+	if len(z.loaded) > 0 && len(z.measured) == len(z.loaded) {
+		return z.everyNodeUsed()
 	}
 	if v, ok := z.judgeByLabels(); ok {
 		return v
@@ -241,7 +243,7 @@ func (z *zoneSpread) labelledSums() (map[string]int, bool) {
 
 // barred says why a listed node could take no pod. The blocks outrank a list, which is taken later.
 func (z *zoneSpread) barred(n kube.Node) string {
-	if slices.ContainsFunc(z.measured, func(b kube.Block) bool { return b.Node == n.Name }) || z.gotPods(n.Name) {
+	if z.usable[n.Name] {
 		return ""
 	}
 	switch why := n.Ineligible(); {

@@ -118,18 +118,22 @@ func (n Node) Ineligible() string {
 // ControlPlane reports whether the node runs the control plane and is no
 // worker too. Without roles it goes by the name.
 func (n Node) ControlPlane() bool {
-	if len(n.Roles) == 0 {
-		return controlPlaneName().MatchString(n.Name)
-	}
-	return slices.ContainsFunc(n.Roles, controlPlaneName().MatchString) && !slices.Contains(n.Roles, "worker")
+	return n.ControlPlaneToo() && !slices.Contains(n.Roles, "worker")
 }
 
 // ControlPlaneToo reports whether the node runs the control plane, whatever else it does.
 func (n Node) ControlPlaneToo() bool {
-	return n.ControlPlane() || slices.ContainsFunc(n.Roles, controlPlaneName().MatchString)
+	return len(n.Roles) == 0 && namesControlPlane(n.Name) || slices.ContainsFunc(n.Roles, namesControlPlane)
 }
 
-var controlPlaneName = lazy(`master|control-?plane|(?:^|-)(?:cp|etcd|control)(?:$|[-.\d])`)
+func namesControlPlane(name string) bool {
+	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		if part == "cp" || part == "etcd" || part == "control" || strings.HasSuffix(part, "controlplane") || strings.Contains(part, "master") {
+			return true
+		}
+	}
+	return false
+}
 
 // setLabels also takes the zone and the roles from the labels.
 func (n *Node) setLabels(labels map[string]string) {

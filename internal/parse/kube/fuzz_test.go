@@ -1,0 +1,47 @@
+package kube
+
+import "testing"
+
+func (s Span) span() Span { return s }
+
+func within[T interface{ span() Span }](t *testing.T, text string, facts []T) {
+	t.Helper()
+	for _, fact := range facts {
+		if s := fact.span(); s.Start < 0 || s.Start > s.End || s.End > len(text) {
+			t.Errorf("%+v lies outside a text of %d bytes", fact, len(text))
+		}
+	}
+}
+
+// FuzzListings holds that any text is read without a panic, into facts that can be quoted.
+func FuzzListings(f *testing.F) {
+	for _, listing := range listings {
+		f.Add(listing.text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		IsList(text)
+		inv := ReadInventory(text)
+		within(t, text, inv.Nodes)
+		within(t, text, inv.Pods)
+	})
+}
+
+// FuzzLogs holds the same for what tests, the scheduler and the descheduler log.
+func FuzzLogs(f *testing.F) {
+	f.Add("ComputeCPUMemFraction for node: a Pod for on the node: b, Cpu: 1, Mem: 2 Node: a, totalRequestedMemResource: 1, a: 2, b: 0.5")
+	f.Add("Getting zone name for pod a, on node b\nPods were not evenly spread across zones.  0 in one zone and 1 in another zone")
+	f.Add("pod/a 0/2 nodes are available: 1 node(s) had taint {k: v}, that the pod didn't tolerate, 1 Insufficient cpu. Successfully assigned a to b")
+	f.Add(`evictions.go:1] "Evicted pod" pod="a/b" "Pod fails the following checks" pod="a/c" checks="d"`)
+	f.Add("-> a Ready=true Network=false Taints=[] uniq -c 1 node-a 2 node-b")
+	f.Fuzz(func(t *testing.T, text string) {
+		within(t, text, Blocks(text))
+		within(t, text, ZoneSpreads(text))
+		within(t, text, Refusals(text))
+		within(t, text, Bindings(text))
+		within(t, text, AwaitedNodes(text))
+		within(t, text, NodeTallies(text))
+		d := ReadDescheduling(text)
+		within(t, text, d.Evictions)
+		within(t, text, d.Spared)
+	})
+}
