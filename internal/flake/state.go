@@ -27,6 +27,8 @@ type Sample struct {
 	// Job tells the runs of one job from those of another.
 	Job     int32
 	Outcome ci.Outcome
+	// Crowded marks a failure in a run that many tests failed.
+	Crowded bool
 }
 
 func (s Sample) bad() bool { return s.Outcome != ci.Passed }
@@ -232,7 +234,12 @@ func isFlaky(pooled []Sample, jobs [][]Sample, runs int) bool {
 	if first < 0 || !slices.ContainsFunc(pooled[first:], func(s Sample) bool { return s.Outcome != ci.Failed }) {
 		return false
 	}
-	if bad := countBad(pooled); bad >= 2 && float64(bad) >= flakyRate*float64(runs) {
+	bad := countBad(pooled)
+	// One run in which everything went wrong is an event, and says little of each test.
+	if slices.ContainsFunc(pooled, func(s Sample) bool { return s.Crowded }) {
+		bad--
+	}
+	if bad >= 2 && float64(bad) >= flakyRate*float64(runs) {
 		return true
 	}
 	return slices.ContainsFunc(jobs, func(job []Sample) bool {

@@ -1,6 +1,7 @@
 package flake
 
 import (
+	"cmp"
 	"encoding/json"
 	"math/rand/v2"
 	"os"
@@ -12,14 +13,15 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/sharedtest"
 )
 
-// history reads one string a job, oldest first: "." passed, "F" failed, "f" flaked, " " did not run.
+// history reads one string a job, oldest first: "." passed, "F" failed, "f" flaked,
+// "M" failed among many, " " did not run.
 func history(jobs ...string) []Sample {
-	outcomes := map[byte]ci.Outcome{'.': ci.Passed, 'F': ci.Failed, 'f': ci.Flaked}
+	outcomes := map[byte]ci.Outcome{'.': ci.Passed, 'F': ci.Failed, 'f': ci.Flaked, 'M': ci.Failed}
 	var samples []Sample
 	for i := range len(jobs[0]) {
 		for job, runs := range jobs {
 			if runs[i] != ' ' {
-				samples = append(samples, Sample{Job: int32(job), Outcome: outcomes[runs[i]]})
+				samples = append(samples, Sample{Job: int32(job), Outcome: outcomes[runs[i]], Crowded: runs[i] == 'M'})
 			}
 		}
 	}
@@ -53,6 +55,8 @@ func TestJudge(t *testing.T) {
 		{Healthy, []string{"........FF"}},
 		{Healthy, []string{"....f....."}},
 		{Healthy, []string{"F" + passes(300) + "F."}},
+		{Healthy, []string{"..F.....M..."}},
+		{Flaky, []string{"..M..M..M..."}},
 		{Flaky, []string{"..F.....F..."}},
 		{Flaky, []string{"ffffffffff"}},
 		{Flaky, []string{"F.F.F.F.F.F.F.F.F.F"}},
@@ -129,8 +133,25 @@ func realGrid(t *testing.T) map[string]string {
 	rows := map[string]string{}
 	for _, test := range grid.Tests {
 		for _, status := range slices.Backward(test.Statuses) {
-			rows[test.Name] += strings.Repeat(marks[status.Value], status.Count)
+			rows[test.Name] += strings.Repeat(cmp.Or(marks[status.Value], " "), status.Count)
 		}
+	}
+	failed := map[int]int{}
+	for _, row := range rows {
+		for run, mark := range row {
+			if mark == 'F' {
+				failed[run]++
+			}
+		}
+	}
+	for name, row := range rows {
+		cells := []byte(row)
+		for run, mark := range cells {
+			if mark == 'F' && failed[run] >= 10 {
+				cells[run] = 'M'
+			}
+		}
+		rows[name] = strings.ReplaceAll(string(cells), " ", "")
 	}
 	return rows
 }

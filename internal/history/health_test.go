@@ -87,7 +87,13 @@ func TestStatesFromRuns(t *testing.T) {
 			w.playPulls("unit", dots(20))
 			w.play("unit", 7, "FFFF.")[4].Pulls[0].SHA = "mended"
 		}, flake.Healthy},
-		"several bad pull requests": {func(w *world) { w.playPulls("lint", "..F...F.F....FF..F.") }, flake.Healthy},
+		"several bad pull requests": {func(w *world) { w.playPulls("lint", "..F...F.....FF...") }, flake.Healthy},
+		"many that each mend it with a push": {func(w *world) {
+			for pull := range 8 {
+				w.play("lint", 1+pull, "F.")[1].Pulls[0].SHA = "mended"
+			}
+		}, flake.Healthy},
+		"one cause on many that nobody retests": {func(w *world) { w.playPulls("unit", "..F...F.F....FF..F.") }, flake.Flaky},
 		"a bad pull request with a flake's words": {func(w *world) {
 			w.play("nightly", 0, "..F....F...F..F.")
 			w.play("unit", 7, "FFFFFF")

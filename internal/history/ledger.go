@@ -33,6 +33,10 @@ type entry struct {
 	pull int32
 	// unmerged marks a run of code that has not landed.
 	unmerged bool
+	// once marks the only run of its pull request in its job.
+	once bool
+	// crowded marks a run that many tests failed.
+	crowded bool
 	// share is the run's hours, divided among the failures that turned it red.
 	share float32
 	// attempts holds the job's runs of the same commits, where there are several.
@@ -83,7 +87,7 @@ func (l *ledger) enterRuns() {
 		code string
 	}
 	jobs, pulls, rosters := map[string]int32{}, map[ci.PullRef]int32{}, map[roster]int32{}
-	attempts := map[attempt][]int32{}
+	attempts, runsOfPull := map[attempt][]int32{}, map[[2]int32]int{}
 	for i, run := range l.Runs {
 		e := &l.entries[i]
 		if !run.judgesTests() {
@@ -101,10 +105,15 @@ func (l *ledger) enterRuns() {
 		}
 		if pull, ok := run.Pull(); ok {
 			e.pull = number(pulls, pull) + 1
+			runsOfPull[[2]int32{e.job, e.pull}]++
 		}
 		if key := (attempt{e.job, codeUnderTest(run)}); key.code != "" {
 			attempts[key] = append(attempts[key], int32(i))
 		}
+	}
+	for i := range l.entries {
+		e := &l.entries[i]
+		e.once = runsOfPull[[2]int32{e.job, e.pull}] == 1
 	}
 	for _, runs := range attempts {
 		for _, i := range runs {
@@ -161,6 +170,7 @@ func (l *ledger) enterFailures() {
 				l.enter(failure.Test, newMark(i, position, failure))
 			}
 		}
+		l.entries[i].crowded = blocking >= massFailure
 		l.entries[i].share = float32(max(0, run.Finished.Sub(run.Started).Hours())) / float32(max(1, blocking))
 	}
 }

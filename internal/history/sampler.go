@@ -39,12 +39,10 @@ func (s *sampler) sample(test TestID) []flake.Sample {
 			for len(marks) > 0 && marks[0].run < run {
 				marks = marks[1:]
 			}
-			outcome, counts := ci.Passed, true
-			if len(marks) > 0 && marks[0].run == run {
-				outcome, counts = sampled(marks[0].outcome, marks[0].standing)
-			}
-			if counts {
-				samples = append(samples, flake.Sample{Job: s.numberOf[run], Outcome: outcome})
+			if len(marks) == 0 || marks[0].run != run {
+				samples = append(samples, flake.Sample{Job: s.numberOf[run], Outcome: ci.Passed})
+			} else if sample, counts := s.ledger.result(&marks[0]).sample(s.numberOf[run]); counts {
+				samples = append(samples, sample)
 			}
 		}
 	}

@@ -30,45 +30,59 @@ const (
 	pullsInRow = 3
 	// maxWalk bounds the search for them.
 	maxWalk = 40
-	// knownCause is how often a cause must be seen apart from a pull request to be taken for the test's own.
-	knownCause = 2
+	// minProven is how often a cause must be seen apart from any pull request to be
+	// taken for the test's own. minScattered pull requests, each tested once, do as well.
+	minProven, minScattered = 2, 5
 )
+
+// sightings is what one test's failures say of one cause.
+type sightings struct{ proven, scattered int32 }
 
 // settle decides the standing of each failure that is not infra.
 func (l *ledger) settle() {
-	proven := make([]int32, len(l.Groups)+1)
-	// countedFor holds, for each pull request, the last test for which it counted.
-	countedFor := make([]TestID, len(l.Runs)+1)
+	causes := make([]sightings, len(l.Groups)+1)
+	// scatteredFor and countedFor hold, for each pull request, the last test for which it did so.
+	scatteredFor, countedFor := make([]TestID, len(l.Runs)+1), make([]TestID, len(l.Runs)+1)
 	for id, marks := range l.marks {
 		test := TestID(id)
 		for i := range marks {
 			m := &marks[i]
-			switch {
-			case m.standing == Excused:
-				continue
-			case m.outcome == ci.Failed && l.passedOnRetest(test, m):
-				m.standing = PassedOnRetest
-			case m.outcome == ci.Failed && l.entries[m.run].unmerged:
-				m.standing = OnPullAlone
-				continue
+			l.settleAlone(test, m)
+			if e := &l.entries[m.run]; m.standing < Excused {
+				causes[m.group].proven++
+			} else if m.standing == OnPullAlone && e.once && scatteredFor[e.pull] != test {
+				causes[m.group].scattered++
+				scatteredFor[e.pull] = test
 			}
-			proven[m.group]++
 		}
 		for i := range marks {
 			m := &marks[i]
 			if m.standing != OnPullAlone {
 				continue
 			}
+			e, cause := &l.entries[m.run], causes[m.group]
+			known := cause.proven >= minProven || e.once && cause.scattered >= minScattered
 			// A known cause counts once for each pull request, which may break the test with the same words.
-			if pull := l.entries[m.run].pull; pull > 0 && proven[m.group] >= knownCause && countedFor[pull] != test {
-				m.standing, countedFor[pull] = Counts, test
+			if known && e.pull > 0 && countedFor[e.pull] != test {
+				m.standing, countedFor[e.pull] = Counts, test
 			} else if len(marks) >= pullsInRow && l.onBrokenBase(test, m) {
 				m.standing = Counts
 			}
 		}
 		for i := range marks {
-			proven[marks[i].group] = 0
+			causes[marks[i].group] = sightings{}
 		}
+	}
+}
+
+// settleAlone goes by a failure's own run and its retests.
+func (l *ledger) settleAlone(test TestID, m *mark) {
+	switch {
+	case m.standing == Excused, m.outcome != ci.Failed:
+	case l.passedOnRetest(test, m):
+		m.standing = PassedOnRetest
+	case l.entries[m.run].unmerged:
+		m.standing = OnPullAlone
 	}
 }
 

@@ -23,25 +23,27 @@ type Trials []Trial
 type result struct {
 	Outcome  ci.Outcome
 	Standing Standing
+	crowded  bool
 	// retest and hours are what the result cost.
 	retest bool
 	hours  float32
 }
 
 func (l *ledger) result(m *mark) result {
-	r := result{Outcome: m.outcome, Standing: m.standing}
+	r := result{Outcome: m.outcome, Standing: m.standing, crowded: l.entries[m.run].crowded}
 	if m.blocks && m.standing < Excused {
 		r.retest, r.hours = l.entries[m.run].unmerged, l.entries[m.run].share
 	}
 	return r
 }
 
-// sampled returns the outcome that goes into a test's state, if any does.
-func sampled(outcome ci.Outcome, standing Standing) (ci.Outcome, bool) {
-	if standing == PassedOnRetest {
-		return ci.Flaked, true
+// sample returns the result as it goes into a test's state, if it does.
+func (r result) sample(job int32) (flake.Sample, bool) {
+	sample := flake.Sample{Job: job, Outcome: r.Outcome, Crowded: r.crowded}
+	if r.Standing == PassedOnRetest {
+		sample.Outcome = ci.Flaked
 	}
-	return outcome, standing == Counts && outcome != ci.Skipped
+	return sample, r.Standing < Excused && r.Outcome != ci.Skipped
 }
 
 // Tally counts a test's runs. Each run is in one of the first four counts.
@@ -108,8 +110,8 @@ func (trials Trials) State() flake.State {
 func (trials Trials) samples() (Trials, []flake.Sample) {
 	kept, samples := make(Trials, 0, len(trials)), make([]flake.Sample, 0, len(trials))
 	for _, trial := range trials {
-		if outcome, counts := sampled(trial.Outcome, trial.Standing); counts {
-			kept, samples = append(kept, trial), append(samples, flake.Sample{Job: trial.job, Outcome: outcome})
+		if sample, counts := trial.sample(trial.job); counts {
+			kept, samples = append(kept, trial), append(samples, sample)
 		}
 	}
 	return kept, samples
