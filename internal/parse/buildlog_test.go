@@ -75,6 +75,21 @@ FAIL
 FAIL	example.com/sum	0.01s
 ok  	example.com/elsewhere	0.01s
 `, []loggedFailure{{"example.com/sum", "TestSum", false, "got 3, want 4", ""}}},
+	{"go test with output and a package that does not build", `# example.com/broken
+./a.go:1:2: undefined: b
+FAIL	example.com/broken [build failed]
+--- FAIL: TestA (0.00s)
+    a_test.go:1: first
+WARNING: DATA RACE
+--- FAIL: TestB (0.00s)
+    testing.go:1: race detected
+panic: and a panic
+FAIL	example.com/ab	0.01s
+`, []loggedFailure{
+		{"example.com/broken", "[build failed]", false, "", "undefined: b"},
+		{"example.com/ab", "TestA", false, "first", ""},
+		{"example.com/ab", "TestB", false, "and a panic", "DATA RACE"},
+	}},
 	{"go test in parallel", `=== RUN   TestA
 === PAUSE TestA
 === RUN   TestB
@@ -95,7 +110,7 @@ FAIL	example.com/ab	0.01s
 func TestLogFailures(t *testing.T) {
 	for _, test := range runnerLogs {
 		for _, prefix := range []string{"", "> ", "2026-01-02T03:04:05.678Z ", "[2026-01-02 03:04:05] ", "03:04:05 "} {
-			log := prefix + strings.ReplaceAll(test.log, "\n", "\n"+prefix)
+			log := prefix + strings.ReplaceAll(test.log, "\n", strings.Repeat(" ", len(prefix)%3)+"\n"+prefix)
 			got := LogFailures(ci.Text{Body: log})
 			if !slices.EqualFunc(got, test.want, func(got LogFailure, want loggedFailure) bool {
 				return got.Suite == want.suite && got.Name == want.name && got.Flaked == want.flaked &&
@@ -114,6 +129,9 @@ func TestLoggedMessagesKeepTheirLineNumbers(t *testing.T) {
 		log := strings.Repeat("a line of the job's setup\n", rapid.IntRange(0, 30_000).Draw(t, "lines before")) + test.log
 		for i, got := range LogFailures(ci.Text{Body: log}) {
 			words := test.want[i].message
+			if words == "" {
+				continue
+			}
 			want := 1 + strings.Count(log[:strings.Index(log, words)], "\n")
 			if line := got.Message.LineAt(strings.Index(got.Message.Body, words)); line != want {
 				t.Fatalf("%q is on line %d, want %d", words, line, want)

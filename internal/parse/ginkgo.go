@@ -26,10 +26,7 @@ func hasAnyPrefix(s string, prefixes []string) bool {
 func ginkgoFailures(log ci.Text) []LogFailure {
 	var failures []LogFailure
 	for from, to := 0, 0; from < len(log.Body) && len(failures) < maxLogFailures; from = to + len(ginkgoRule) {
-		to = len(log.Body)
-		if i := strings.Index(log.Body[from:], ginkgoRule+"\n"); i >= 0 {
-			to = from + i
-		}
+		to = nextGinkgoRule(log.Body, from)
 		if !strings.Contains(log.Body[from:to], " seconds]") {
 			continue
 		}
@@ -38,6 +35,21 @@ func ginkgoFailures(log ci.Text) []LogFailure {
 		}
 	}
 	return failures
+}
+
+// nextGinkgoRule finds the next rule, passing over the longer ones of tables and dumps.
+func nextGinkgoRule(body string, from int) int {
+	for {
+		i := strings.Index(body[from:], ginkgoRule)
+		if i < 0 {
+			return len(body)
+		}
+		rest := strings.TrimLeft(body[from+i:], "-")
+		if len(body)-len(rest) == from+i+len(ginkgoRule) && strings.HasPrefix(strings.TrimLeft(rest, " \t"), "\n") {
+			return from + i
+		}
+		from = len(body) - len(rest)
+	}
 }
 
 func ginkgoSpec(log ci.Text, from, to int) (LogFailure, bool) {
@@ -66,15 +78,20 @@ func ginkgoSpec(log ci.Text, from, to int) (LogFailure, bool) {
 // ginkgo1Name joins the containers' texts, each of which has its location below it.
 func ginkgo1Name(body string, from, to int) (name string, end int) {
 	var parts []string
-	isText := true
+	text := ""
 	for line := range logLines(body, from, to) {
-		if line.text == "" {
+		if strings.HasSuffix(strings.TrimRight(line.text, "0123456789"), ".go:") {
+			parts, text, from = append(parts, text), "", line.end
+			// The location of the spec itself is the last.
+			if strings.HasSuffix(parts[len(parts)-1], " [It]") {
+				break
+			}
+			continue
+		}
+		if text != "" || line.text == "" {
 			break
 		}
-		if isText {
-			parts = append(parts, line.text)
-		}
-		isText, from = !isText, line.end
+		text = line.text
 	}
 	name = ginkgoNodes.Replace(strings.Join(parts, " "))
 	if node, ok := strings.CutPrefix(name, "[BeforeSuite] "); ok {

@@ -10,19 +10,37 @@ import (
 // maxGoTestPassages bounds the stretches of output kept for one parallel test. The last are kept.
 const maxGoTestPassages = 200
 
-// goTestLog gathers what go test printed for each test of one package.
+// passage is Body[start:end] of a log.
+type passage struct{ start, end int }
+
+// goTest is what the log shows of one test.
+type goTest struct {
+	name     string
+	passages []passage
+	// before is what was printed, under no test's name, just before it failed.
+	before         passage
+	failed, flaked bool
+}
+
+// goTestLog gathers what go test printed, a package at a time.
 type goTestLog struct {
 	log      ci.Text
 	failures []LogFailure
 
-	passages map[string][][2]int
-	failed   []string
-	flaked   map[string]bool
-	// current is the test whose output began at from.
-	current string
+	packageStart int
+	tests        map[string]*goTest
+	failed       []*goTest
+	// ranGinkgo is set by a Ginkgo suite's summary. The test that ran the suite
+	// says nothing that the specs don't.
+	ranGinkgo bool
+
+	// current is the test whose output began at from, or nil.
+	current *goTest
 	from    int
-	// afterGinkgo is set between a Ginkgo suite's summary and its Go test's result.
-	afterGinkgo bool
+	// margin is the column of the "--- FAIL" being read, or -1, and indented
+	// is set once a line below it was indented further.
+	margin   int
+	indented bool
 }
 
 // goTestFailures reads go test. With -v a test's output follows "=== RUN", "=== CONT"
@@ -31,82 +49,135 @@ func goTestFailures(log ci.Text) []LogFailure {
 	if !strings.Contains(log.Body, "--- FAIL: ") {
 		return nil
 	}
-	g := goTestLog{log: log, passages: map[string][][2]int{}, flaked: map[string]bool{}}
+	g := goTestLog{log: log, tests: map[string]*goTest{}, margin: -1}
+	markers := []string{"=== ", "--- ", "FAIL", "ok ", "ok\t", "PASS"}
 	for line := range logLines(log.Body, 0, len(log.Body)) {
-		if !hasAnyPrefix(line.text, []string{"=== ", "--- ", "FAIL", "ok ", "ok\t", "PASS"}) {
+		if !hasAnyPrefix(line.text, markers) {
+			g.readText(line)
 			continue
 		}
-		words := append(strings.Fields(line.text[:min(len(line.text), maxNameBytes)]), "", "")
+		words := append(strings.Fields(ci.Shorten(line.text, maxNameBytes)), "", "", "")
 		switch marker, name := words[0]+" "+words[1], words[2]; {
 		case marker == "=== RUN", marker == "=== CONT", marker == "=== NAME":
-			g.begin(name, line.start, line.end)
+			g.begin(g.test(name), line.start, line.end)
 		case marker == "--- FAIL:":
 			g.fail(name, line)
 		case marker == "--- PASS:", marker == "--- SKIP:":
-			g.begin("", line.start, line.end)
-			g.pass(name)
-		case marker == "=== FAIL:", marker == "=== Failed", marker == "=== PAUSE", marker == "FAIL ", marker == "PASS ":
-			g.begin("", line.start, line.end)
+			g.begin(nil, line.start, line.end)
+			if test := g.test(name); test.failed {
+				test.flaked = marker == "--- PASS:"
+			} else {
+				delete(g.tests, name)
+			}
+		case slices.Contains([]string{"=== FAIL:", "=== Failed", "=== PAUSE", "FAIL ", "PASS "}, marker):
+			g.begin(nil, line.start, line.end)
 		case words[0] == "FAIL!":
-			// The test that runs a Ginkgo suite says nothing that its specs don't.
-			g.begin("", line.start, line.end)
-			g.afterGinkgo = !strings.Contains(line.text, "--- FAIL")
+			g.ranGinkgo = true
 		case words[0] == "FAIL", words[0] == "ok":
-			g.endPackage(words[1], line.start)
+			if words[0] == "FAIL" && len(g.failed) == 0 && !g.ranGinkgo && words[2] != "" {
+				g.failPackage(words[1], line)
+			}
+			g.endPackage(words[1], line)
 		}
 	}
-	g.endPackage("", len(log.Body))
+	g.endPackage("", logLine{start: len(log.Body)})
 	return g.failures
 }
 
-// begin ends the current test's passage at end, and starts another's at from.
-func (g *goTestLog) begin(test string, end, from int) {
-	if g.current != "" && end > g.from {
-		passages := g.passages[g.current]
-		g.passages[g.current] = append(passages[max(0, len(passages)-maxGoTestPassages):], [2]int{g.from, end})
+func (g *goTestLog) test(name string) *goTest {
+	if g.tests[name] == nil {
+		g.tests[name] = &goTest{name: name}
 	}
-	g.current, g.from = test, from
+	return g.tests[name]
 }
 
-func (g *goTestLog) fail(test string, line logLine) {
+// begin ends the current test's passage at end, and starts another's at from.
+func (g *goTestLog) begin(next *goTest, end, from int) {
+	if test := g.current; test != nil && end > g.from {
+		test.passages = append(test.passages[max(0, len(test.passages)-maxGoTestPassages):], passage{g.from, end})
+	}
+	g.current, g.from, g.margin, g.indented = next, from, -1, false
+}
+
+// readText ends a failure's message where its indentation does, unless a panic follows.
+func (g *goTestLog) readText(line logLine) {
+	switch {
+	case g.margin < 0, line.text == "":
+	case g.column(line) > g.margin:
+		g.indented = true
+	case hasAnyPrefix(line.text, []string{"panic: ", "fatal error: "}):
+		g.margin = -1
+	case g.indented:
+		g.begin(nil, line.start, line.start)
+	}
+}
+
+func (g *goTestLog) column(line logLine) int {
+	return len(strings.TrimRight(g.log.Body[line.start:line.end], " \t\n")) - len(line.text)
+}
+
+func (g *goTestLog) full() bool { return len(g.failures)+len(g.failed) >= maxLogFailures }
+
+func (g *goTestLog) fail(name string, line logLine) {
 	// gotestsum prints each failure again at the end.
-	_, known := g.flaked[test]
-	if known || g.afterGinkgo || test == "" || len(g.failures)+len(g.failed) == maxLogFailures {
-		g.afterGinkgo = false
-		g.begin("", line.start, line.end)
+	if g.ranGinkgo || name == "" || g.full() || g.test(name).failed {
+		g.begin(nil, line.start, line.end)
 		return
 	}
-	g.failed, g.flaked[test] = append(g.failed, test), false
-	g.begin(test, line.start, line.start)
-}
-
-func (g *goTestLog) pass(test string) {
-	if _, failed := g.flaked[test]; failed {
-		g.flaked[test] = true
-	} else {
-		delete(g.passages, test)
+	test := g.test(name)
+	if g.current == nil {
+		test.before = passage{g.from, line.start}
 	}
+	// A subtest's result follows its parent's at once.
+	if parent := g.current; parent != nil && strings.HasPrefix(name, parent.name+"/") {
+		test.before = parent.before
+	}
+	test.failed, g.failed = true, append(g.failed, test)
+	g.begin(test, line.start, line.start)
+	g.margin = g.column(line)
 }
 
-func (g *goTestLog) endPackage(name string, end int) {
-	g.begin("", end, end)
+// failPackage adds a package that failed with no test failing: it did not build, or it crashed.
+func (g *goTestLog) failPackage(name string, line logLine) {
+	if g.full() {
+		return
+	}
+	from, test := g.packageStart, "TestMain"
+	if strings.HasSuffix(line.text, " failed]") {
+		// The compiler's words come earlier, under the package's name.
+		earliest := max(0, line.start-maxOutput)
+		if i := strings.LastIndex(g.log.Body[earliest:line.start], "# "+name); i >= 0 {
+			from = earliest + i
+		}
+		test = line.text[max(0, strings.LastIndexByte(line.text, '[')):]
+	}
+	failure := newLogFailure(test, ci.Text{}, g.log.Slice(from, line.end))
+	failure.Suite = strings.Clone(name)
+	g.failures = append(g.failures, failure)
+}
+
+func (g *goTestLog) endPackage(name string, line logLine) {
+	g.begin(nil, line.start, line.end)
 	for _, test := range g.failed {
-		// A repeat after the package's last line has no package.
-		if name == "" && slices.ContainsFunc(g.failures, func(f LogFailure) bool { return f.Name == test }) {
+		// A repeat after the last package has none.
+		if name == "" && slices.ContainsFunc(g.failures, func(f LogFailure) bool { return f.Name == test.name }) {
 			continue
 		}
 		var texts []ci.Text
-		for _, passage := range g.passages[test] {
-			texts = append(texts, g.log.Slice(passage[0], passage[1]))
+		for _, p := range test.passages {
+			texts = append(texts, g.log.Slice(p.start, p.end))
 		}
-		all := Join(ci.PartOutput, texts...)
-		failure := newLogFailure(test, all)
-		if len(all.Body) > maxMessage {
-			failure = newLogFailure(test, all, all)
+		message := Join(ci.PartOutput, texts...)
+		output := []ci.Text{Shorten(g.log.Slice(test.before.start, test.before.end), 2*maxMessage)}
+		if len(message.Body) > maxMessage {
+			output = append(output, message)
 		}
-		failure.Suite, failure.Flaked = strings.Clone(name), g.flaked[test]
+		failure := newLogFailure(test.name, message, output...)
+		failure.Suite, failure.Flaked = strings.Clone(name), test.flaked
 		g.failures = append(g.failures, failure)
 	}
-	g.failed, g.afterGinkgo = nil, false
-	g.passages, g.flaked = map[string][][2]int{}, map[string]bool{}
+	g.packageStart, g.failed, g.ranGinkgo = line.end, nil, false
+	if len(g.tests) > 0 {
+		g.tests = map[string]*goTest{}
+	}
 }

@@ -50,7 +50,7 @@ func (s *Source) Kind() Kind {
 	whole, _ := s.reader.Peek(headBytes)
 	head := whole
 	for line := 0; line <= maxPreamble; line++ {
-		root, declared := xmlRoot(head)
+		root, declared := xmlRoot([]byte(withoutPrefix(string(head))))
 		if slices.Contains([]string{"testsuites", "testsuite", "testcase", "testrun"}, root) || declared && line == 0 {
 			return KindReport
 		}

@@ -157,6 +157,7 @@ func TestKind(t *testing.T) {
 	for content, want := range map[string]Kind{
 		"<!-- made by a tool -->\n<testsuites>":                       KindReport,
 		"$ cat junit.xml\n<testsuite name='a'>":                       KindReport,
+		"> <testsuite>\n> </testsuite>":                               KindReport,
 		"expected <testsuite> to be closed":                           KindText,
 		`{"kind": "NodeList", "items": []}`:                           KindList,
 		"NAME STATUS ROLES AGE VERSION\nn1 Ready <none> 1d v1.30.0\n": KindList,

@@ -39,10 +39,12 @@ func (r *reading) classify(f *failure, lists func() []ci.Text) {
 	switch f.Kind {
 	case ci.KindRun:
 		input.Test, input.Description = "", r.run.Description
+	case ci.KindStep:
+		input.Description = r.run.Description
 	case ci.KindAggregated:
 		// Its output lists other runs, and the cluster was theirs.
 		input.Output, input.Lists = ci.Text{}, nil
-	case ci.KindTest, ci.KindStep, ci.KindWrapper:
+	case ci.KindTest, ci.KindWrapper:
 	}
 	f.Verdict = r.classifier.Classify(input)
 	f.Signature = signature.Of(&f.Failure)

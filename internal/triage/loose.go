@@ -105,7 +105,7 @@ func (r *reading) addOutput(test string, texts []ci.Text) {
 	}
 	before := len(r.failures)
 	added := filter(r.addLogFailures(found, ""), func(f *failure) bool { return f.Kind != ci.KindWrapper })
-	if len(added) > 1 && parse.IsWholeLog(output) {
+	if worthSplitting(output, len(added)) {
 		return
 	}
 	// An excerpt has its evidence anywhere, so it is judged whole.
@@ -125,14 +125,17 @@ func (r *reading) isOwnBuildLog(found []parse.LogFailure) bool {
 	return slices.ContainsFunc(r.failures, func(f *failure) bool { return f.decisive() && (f.runner != noRunner || names[f.Test.Name]) })
 }
 
-// ownPart narrows the log of a whole suite, in which several tests failed, to the one named.
+// worthSplitting reports whether a text is a suite's log, most of which is not about any one failure.
+func worthSplitting(text ci.Text, failures int) bool {
+	const longPaste = 256 << 10
+	return (failures > 1 || failures == 1 && len(text.Body) > longPaste) && parse.IsWholeLog(text)
+}
+
+// ownPart narrows the log of a whole suite to the test that is named.
 func ownPart(output ci.Text, name string) ci.Text {
-	if !parse.IsWholeLog(output) {
-		return output
-	}
 	found := parse.LogFailures(output)
 	i := slices.IndexFunc(found, func(f parse.LogFailure) bool { return signature.TestName(f.Name) == name })
-	if i < 0 || len(found) == 1 || slices.ContainsFunc(found, func(f parse.LogFailure) bool { return strings.HasPrefix(f.Name, name+"/") }) {
+	if i < 0 || !worthSplitting(output, len(found)) || slices.ContainsFunc(found, func(f parse.LogFailure) bool { return strings.HasPrefix(f.Name, name+"/") }) {
 		return output
 	}
 	return parse.Join(ci.PartOutput, found[i].Output, found[i].Message)
