@@ -69,14 +69,14 @@ const (
 
 // Glob matches, below a run's folder and in the syntax of GCS listings, every
 // name that Role accepts, and a few more.
-const Glob = "{**junit**.xml,**junit**.xml.gz,**test.xml,**TEST-*.xml,**build-log.txt,**/nodes.json,**/nodes.yaml,**/pods.json,**/events.json,**/oc_cmds/nodes}"
+const Glob = "{**junit**.xml,**junit**.xml.gz,**test.xml,**TEST-*.xml,**e2e-monitor-tests*.xml,**build-log.txt,**/nodes.json,**/nodes.yaml,**/pods.json,**/events.json,**/oc_cmds/nodes}"
 
 // Role tells a file's role from its path below the run.
 func Role(name string) FileRole {
 	base := path.Base(name)
 	switch {
 	case strings.Contains(name, "junit") && (strings.HasSuffix(base, ".xml") || strings.HasSuffix(base, ".xml.gz")),
-		base == "test.xml", strings.HasPrefix(base, "TEST-") && strings.HasSuffix(base, ".xml"):
+		base == "test.xml", (strings.HasPrefix(base, "TEST-") || strings.HasPrefix(base, "e2e-monitor-tests")) && strings.HasSuffix(base, ".xml"):
 		return RoleReport
 	case strings.HasSuffix(base, "build-log.txt"):
 		return RoleBuildLog

@@ -202,6 +202,7 @@ func TestOnlyNeededFilesAreFetched(t *testing.T) {
 	}{
 		{ci.RunSuccess, pass("a"), []string{report}},
 		{ci.RunFailure, fail("a", panicked), []string{report, log}},
+		{ci.RunFailure, fail("a", "Pods were not evenly spread across zones.  0 in one zone and 4 in another zone"), []string{report, log, nodes}},
 	} {
 		f := &folder{content: map[string]string{report: suite("s", test.testCase), log: "log", nodes: "{}", "artifacts/e2e/gather/build-log.txt": "log"}}
 		if _, err := newTriager(t).Run(t.Context(), &ci.Run{Result: test.result}, f.files()); err != nil || !slices.Equal(f.opened, test.want) {
