@@ -32,7 +32,7 @@ func (f Flags) Setup() *slog.Logger {
 func (f Flags) logger(out io.Writer) *slog.Logger {
 	scrub := scrubber()
 	options := &slog.HandlerOptions{Level: f.LogLevel, ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
-		if kind := attr.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
+		if kind := attr.Value.Kind(); kind == slog.KindString || kind == slog.KindAny || kind == slog.KindDuration {
 			attr.Value = slog.StringValue(scrub(attr.Value.String()))
 		}
 		return attr

@@ -62,8 +62,15 @@ func Handler(opts Options) http.Handler {
 }
 
 // detached hides this router from a handler, whose own router then starts afresh from the whole path.
+// Metrics name the request by the route that it takes there.
 func detached(next http.Handler) http.Handler {
+	routes, isRouter := next.(chi.Routes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isRouter {
+			if route := routes.Find(chi.NewRouteContext(), r.Method, r.URL.EscapedPath()); route != "" {
+				chi.RouteContext(r.Context()).RoutePatterns = []string{route}
+			}
+		}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), chi.RouteCtxKey, nil)))
 	})
 }

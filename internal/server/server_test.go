@@ -33,6 +33,7 @@ func service(t *testing.T, policy auth.Options, opts Options) http.Handler {
 	}
 	api := chi.NewRouter()
 	api.Get("/api/v1/status", says("status"))
+	api.Get("/api/v1/runs/{id}", says("run"))
 	api.Get("/search", says("matches"))
 	api.Get("/api/v1/large", says(strings.Repeat("text ", 1000)))
 	api.Get("/api/v1/panic", func(http.ResponseWriter, *http.Request) { panic("internal detail") })
@@ -100,6 +101,14 @@ func TestPanicIsAnsweredAndLargeAnswersAreCompressed(t *testing.T) {
 	if header := expect(t, handler, get("/api/v1/large", "Accept-Encoding: gzip"), 200, ""); header.Get("Content-Encoding") != "gzip" {
 		t.Errorf("headers: %v", header)
 	}
+}
+
+func TestMetricsNameTheRouteAndNeverThePath(t *testing.T) {
+	handler := service(t, auth.Options{Public: true}, Options{})
+	expect(t, handler, get("/api/v1/runs/7"), 200, "run")
+	expect(t, handler, get("/api/v1/made-up"), 404, "")
+	expect(t, handler, get("/metrics"), 200, `{code="200",route="/api/v1/runs/{id}"}`)
+	expect(t, handler, get("/metrics"), 200, `{code="404",route="/api/*"}`)
 }
 
 func TestOversizedBodyIsRefusedUnread(t *testing.T) {
