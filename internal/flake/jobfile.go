@@ -27,12 +27,24 @@ func LoadJobs(path string) (*Jobs, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return jobs, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil, fmt.Errorf("%s: %w%s", path, err, unseenCause(data))
 		}
 		if err := jobs.addDocument(document.Content[0]); err != nil {
 			return nil, fmt.Errorf("%s:%w", path, err)
 		}
 	}
+}
+
+// unseenCause names what pasting leaves in a file, which YAML's own errors do not.
+func unseenCause(data []byte) string {
+	for _, suspect := range [][2]string{
+		{"```", "remove the Markdown fence"}, {"\t", "indent with spaces, not tabs"}, {"\u00a0", "replace the no-break spaces with plain ones"},
+	} {
+		if bytes.Contains(data, []byte(suspect[0])) {
+			return "; " + suspect[1]
+		}
+	}
+	return ""
 }
 
 func (j *Jobs) addDocument(root *yaml.Node) error {

@@ -83,7 +83,7 @@ func TestJobFileErrors(t *testing.T) {
 		"jobs:\n- match: a\n  blocking: sometimes": `jobs.yaml:3: "blocking" must be true or false`,
 		"jobs:\n- match: (a":                       `jobs.yaml:2: error parsing regexp`,
 		"jobs:\n- match: '*-aws'":                  `jobs.yaml:2: "match" is a regular expression`,
-		"jobs:\n\t- match: a":                      `jobs.yaml: yaml: line 2`,
+		"jobs:\n\t- match: a":                      `line 2: found character that cannot start any token; indent with spaces`,
 	} {
 		if _, err := loadJobs(t, content); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", content, err, want)

@@ -124,8 +124,14 @@ func matches(pattern *search.Pattern, failure *ci.Failure) bool {
 // clueCache holds the clues of the bugs' examples and texts, as of the last question.
 type clueCache struct {
 	mu        sync.Mutex
-	ofFailure map[history.FailureID]signature.Clues
+	ofFailure map[reading]signature.Clues
 	ofText    map[string][]signature.Clues
+}
+
+// reading is a failure as of one revision of its run, since new rules change its verdict.
+type reading struct {
+	id       history.FailureID
+	revision int64
 }
 
 // cluesOfBugs returns, for each of the board's bugs, the clues of its causes and of its text.
@@ -133,25 +139,28 @@ func (s *Service) cluesOfBugs(ctx context.Context, board *bugBoard) ([][]signatu
 	cache := &s.bugs.clues
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
-	examples := convert(board.dossiers, func(d *history.Dossier) []history.FailureID {
-		return convert(d.Causes[:min(len(d.Causes), maxCompared)], func(group *history.Group) history.FailureID { return group.Failures[0].ID() })
+	examples := convert(board.dossiers, func(d *history.Dossier) []reading {
+		return convert(d.Causes[:min(len(d.Causes), maxCompared)], func(group *history.Group) reading {
+			return reading{group.Failures[0].ID(), group.Failures[0].Run.Revision}
+		})
 	})
-	verdicts, err := s.store.Verdicts(ctx, keep(slices.Concat(examples...), func(id history.FailureID) bool {
-		_, cached := cache.ofFailure[id]
+	unread := keep(slices.Concat(examples...), func(example reading) bool {
+		_, cached := cache.ofFailure[example]
 		return !cached
-	}))
+	})
+	verdicts, err := s.store.Verdicts(ctx, convert(unread, func(example reading) history.FailureID { return example.id }))
 	if err != nil {
 		return nil, err
 	}
-	ofFailure, ofText := map[history.FailureID]signature.Clues{}, map[string][]signature.Clues{}
+	ofFailure, ofText := map[reading]signature.Clues{}, map[string][]signature.Clues{}
 	all := make([][]signature.Clues, len(board.dossiers))
 	for i, d := range board.dossiers {
-		for _, id := range examples[i] {
-			clues, cached := cache.ofFailure[id]
+		for _, example := range examples[i] {
+			clues, cached := cache.ofFailure[example]
 			if !cached {
-				clues = signature.CluesOf(new(verdicts[id]))
+				clues = signature.CluesOf(new(verdicts[example.id]))
 			}
-			ofFailure[id], all[i] = clues, append(all[i], clues)
+			ofFailure[example], all[i] = clues, append(all[i], clues)
 		}
 		clues, cached := cache.ofText[d.Bug.Text]
 		if !cached {
