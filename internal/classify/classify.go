@@ -56,8 +56,7 @@ func (c *Classifier) digest() string {
 // Classify judges one failure.
 func (c *Classifier) Classify(in Input) ci.Verdict {
 	message, output := c.all.scan(in.Message), c.all.scan(in.Output)
-	j := judge{c, readForward(ci.Text{Body: in.Test}, 0, statementLimit, nil).lower}
-	failing, plain := j.plain(message, output, in.Description)
+	failing, plain := newJudge(c, in.Test).plain(message, output, in.Description)
 	s := &Subject{Input: in, Failing: failing.statement(), Plain: plain, inTest: failing.whole}
 
 	gated := make([]bool, len(c.rules))

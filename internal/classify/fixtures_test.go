@@ -132,3 +132,21 @@ func TestEveryRuleIsComplete(t *testing.T) {
 		}
 	}
 }
+
+func TestWordingRulesAreWellFormed(t *testing.T) {
+	for _, rule := range builtinRules() {
+		if rule.Check != nil {
+			continue
+		}
+		for _, word := range slices.Concat(rule.Literals, rule.With, rule.Unless) {
+			if word == "" || word != strings.ToLower(word) || strings.Contains(word, "  ") {
+				t.Errorf("%s: %q can never match, or always does", rule.ID, word)
+			}
+		}
+		if !rule.Confidence.Sure() || rule.WeakIn != 0 {
+			if rule.Missing == "" {
+				t.Errorf("%s: does not say what would make it sure", rule.ID)
+			}
+		}
+	}
+}

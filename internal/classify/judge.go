@@ -14,6 +14,21 @@ type judge struct {
 	*Classifier
 	// testName is in the form of passage.lower.
 	testName string
+	// excerptOf is what printed a text that bears no framework's marks.
+	excerptOf origin
+}
+
+func newJudge(c *Classifier, test string) *judge {
+	j := &judge{c, readForward(ci.Text{Body: test}, 0, statementLimit, nil).lower, fromTool}
+	if isUnitTestName(test) {
+		j.excerptOf |= fromUnit
+	}
+	return j
+}
+
+// isUnitTestName recognises TestName, Test_name and test_name.
+func isUnitTestName(word string) bool {
+	return len(word) > 5 && (strings.HasPrefix(word, "test_") || strings.HasPrefix(word, "Test") && (word[4] == '_' || 'A' <= word[4] && word[4] <= 'Z'))
 }
 
 // match is a wording rule's hold on a passage.
@@ -153,12 +168,12 @@ func (j *judge) failure(f failure) match {
 			if i >= best.order || refused[i] {
 				continue
 			}
-			if refused[i] = !j.rules[i].accepts(p.lower, f.from); !refused[i] {
+			if refused[i] = !j.rules[i].accepts(p, f.from); !refused[i] {
 				best.rule, best.order, best.at = j.rules[i], i, at
 			}
 		}
 	}
-	best.confidence = best.rule.confidenceIn(f.from, f.source.Body)
+	best.confidence = best.rule.confidenceIn(f.from)
 	if best.rule == testFailed && givesNoReason(f) {
 		best.confidence = ci.Low
 	}
@@ -181,8 +196,14 @@ func givesNoReason(f failure) bool {
 	return !strings.Contains(f.says, " ") || holdsAny(f.lower, anyOf("--- fail: |=== run |install failed"))
 }
 
-// withoutTestName keeps the words of the test's name from deciding anything.
+// withoutTestName keeps the words in a test's name from deciding anything.
 func (j *judge) withoutTestName(p passage) passage {
+	for _, w := range p.words {
+		if rest := p.says[w.at:]; isUnitTestName(rest) {
+			name, _, _ := strings.Cut(rest, " ")
+			p = p.without(p.lower[w.at : w.at+len(name)])
+		}
+	}
 	if !strings.Contains(j.testName, " ") || len(j.testName) < 16 {
 		return p
 	}
@@ -224,58 +245,4 @@ func atMost(c, limit ci.Confidence) ci.Confidence {
 		return limit
 	}
 	return c
-}
-
-var timeoutWords = anyOf("i/o timeout|timed out|handshake timeout|deadline exceeded|client.timeout|timeout exceeded|gateway time|timeoutexception",
-	"etimedout|timeouterror|timeout was reached|timeout awaiting|request timeout|time allotted|dial timeout|timeout:")
-
-func (m match) verdict() ci.Verdict {
-	rule, shown := m.rule, m.passage
-	line := m.lineAround(m.at)
-	cause := gist(m.says)
-	if m.headed {
-		cause = gist(m.headline())
-	}
-	if !m.whole || rule.Label.Infra() && m.confidence.Sure() {
-		cause = gist(line.says)
-	}
-	if !m.whole {
-		shown = line
-	}
-	verdict := ci.Verdict{
-		Label: rule.Label, Confidence: m.confidence, Rule: rule.ID,
-		Summary: fill(rule.Summary, cause, line.says, m.says), Action: rule.Action,
-		Evidence:     []ci.Evidence{shown.statement().Cite()},
-		Cause:        cause,
-		BeforeChange: rule.BeforeChange && m.confidence.Sure(),
-	}
-	if rule.MayTimeOut && holdsAny(m.lower, timeoutWords) {
-		verdict.Label = ci.InfraTimeout
-	}
-	if !m.confidence.Sure() {
-		verdict.Missing = []string{cmp.Or(rule.Missing, "Proof that this is what ended the run: the log has other errors, or went on after it.")}
-		if rule.Confidence.Sure() {
-			verdict.Action = "Check that the quoted lines are what failed the run. If so: " + strings.ToLower(rule.Action[:1]) + rule.Action[1:]
-		}
-	}
-	return verdict
-}
-
-// unrecognised is the verdict on a log that no rule reads.
-func unrecognised(m match, body string) ci.Verdict {
-	verdict := ci.Verdict{Label: noRule.Label, Confidence: noRule.Confidence, Rule: noRule.ID, Action: noRule.Action}
-	if m.says == "" {
-		last := readForward(ci.Text{Body: body}, stepBack(body, len(body), faultReach), 2*faultReach, nil)
-		if last.says != "" {
-			verdict.Cause = gist(last.lineAround(len(last.says) - 1).says)
-		}
-		verdict.Summary = "The text shows no failing statement and no known fault."
-		verdict.Missing = []string{"The line that failed the test, or the end of the job's log."}
-		return verdict
-	}
-	verdict.Cause = gist(m.says)
-	verdict.Summary = fill(noRule.Summary, verdict.Cause)
-	verdict.Evidence = []ci.Evidence{m.statement().Cite()}
-	verdict.Missing = []string{noRule.Missing}
-	return verdict
 }

@@ -21,9 +21,9 @@ var details = map[string]*pattern{
 	"nodes":    lazily(`\b(0/\d+) nodes`),
 	"zone":     lazily(`\b([a-z]{2,12}-[a-z]+-?\d-?[a-f])\b`),
 	"machine":  lazily(`\b([a-z]\d[a-z]{0,3}(?:-(?:standard|highmem|highcpu|highgpu)-\w+|\.\d*x?(?:large|metal|medium))|Standard_\w+)`),
-	"lease":    lazily(`([\w-]+-(?:quota-slice|project|account))\b`),
+	"lease":    lazily(`([\w-]+-quota-slice)|type[= ]([\w-]+-(?:project|account))\b`),
 	"webhook":  lazily(`webhook \\*"([^"\\]+)`),
-	"place":    lazily(`([\w./-]+\.(?:go|py|java|c|cc|rs|ts|sh):\d+)`),
+	"place":    lazily(`((?:[\w.-]+/)?[\w.-]+\.(?:go|py|java|c|cc|rs|ts|sh):\d+)`),
 }
 
 // fill completes a summary's template. {quote} stands for the cause, and {name}
@@ -49,17 +49,53 @@ func fill(template, cause string, passages ...string) string {
 
 func detail(name string, passages []string) string {
 	for _, text := range passages {
-		for i, group := range details[name].get().FindStringSubmatch(text) {
-			if i > 0 && group != "" {
-				return strings.TrimRight(group, ".")
+		for found := details[name].get().FindStringSubmatchIndex(text); found != nil; found = details[name].get().FindStringSubmatchIndex(text) {
+			for i := 2; i < len(found); i += 2 {
+				if found[i] >= 0 && !isToolchainFrame(text[found[i]:]) {
+					return strings.TrimRight(text[found[i]:found[i+1]], ".")
+				}
 			}
+			text = text[found[1]:]
 		}
 	}
 	return ""
 }
 
+func isToolchainFrame(place string) bool {
+	dir, _, _ := strings.Cut(place, "/")
+	return dir == "runtime" || dir == "testing" || dir == "debug"
+}
+
+// keepInView drops the start of a cause too long to quote whole, where
+// shortening it would hide the words that decided the verdict.
+func keepInView(cause, decisive string) string {
+	const lead = longestQuote / 2
+	at := strings.Index(cause, decisive)
+	if len(cause) <= longestQuote || at < lead || at > len(cause)-longestQuote/4 {
+		return cause
+	}
+	return "… " + cause[at-lead+strings.IndexByte(cause[at-lead:at], ' ')+1:]
+}
+
+var quotedField = lazily(`\b(?:msg|message|err|error)"?[=:] ?"((?:[^"\\]|\\.)*)(?:"|$)`)
+
+// fieldAround narrows a structured log line to the message or error that holds an offset.
+func fieldAround(line string, at int) string {
+	if !strings.Contains(line, `="`) && !strings.Contains(line, `":"`) {
+		return line
+	}
+	for _, found := range quotedField.get().FindAllStringSubmatchIndex(line, -1) {
+		if found[2] <= at && at < found[3] {
+			return strings.Join(strings.Fields(unescaper.Replace(line[found[2]:found[3]])), " ")
+		}
+	}
+	return line
+}
+
+var unescaper = strings.NewReplacer(`\"`, `"`, `\n`, " ", `\t`, " ", `\\`, `\`)
+
 var (
-	recordPrefix = lazily(`^(?:(?:[IWEF]\d{4} \d+ \S+\.go:\d+\]|\S+\.go:\d+:|time="[^"]*"|level=\w+|msg=|(?:INFO|WARN|ERRO|FATA)\[\S*\]|INFO:|#\d+|\*) ?)+`)
+	recordPrefix = lazily(`^(?:(?:[IWEF]\d{4} \d+ \S+\.go:\d+\]|\S+\.go:\d+:(?:\d+:)?|time="[^"]*"|level=\w+|(?:INFO|WARN|ERRO|FATA)\[\S*\]|INFO:|#\d+(?: \d+\.\d+)?|\*|\.{4,}) |\.{4,})+`)
 	errorLeads   = anyOf("Unexpected error:|Expected error:|Expected success, but got an error:")
 )
 

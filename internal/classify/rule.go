@@ -69,20 +69,27 @@ const (
 )
 
 // accepts reports whether a wording rule applies to a passage that holds one of its literals.
-func (r *Rule) accepts(lower string, from origin) bool {
+func (r *Rule) accepts(p passage, from origin) bool {
+	lower := p.lower
 	return (r.In == 0 || r.In&from != 0) &&
 		(r.With == nil || holdsAny(lower, r.With)) &&
 		!holdsAny(lower, r.Unless) &&
-		(r.Pattern == nil || r.Pattern.get().MatchString(lower))
+		(r.Pattern == nil || r.Pattern.get().MatchString(lower)) &&
+		!r.inOwnTests(p.source.Body)
 }
 
-func (r *Rule) confidenceIn(from origin, text string) ci.Confidence {
-	// A test's package is named at its start or its end; a large log is not searched whole.
-	const reach = 32 << 10
-	if r.WeakIn&from != 0 || holdsAny(text[:min(reach, len(text))], r.OwnTests) || holdsAny(text[max(0, len(text)-reach):], r.OwnTests) {
+func (r *Rule) confidenceIn(from origin) ci.Confidence {
+	if r.WeakIn&from != 0 {
 		return ci.Low
 	}
 	return r.Confidence
+}
+
+// inOwnTests reports whether a text comes from the tests of what the rule blames.
+func (r *Rule) inOwnTests(text string) bool {
+	// A test's package is named at its start or its end; a large log is not searched whole.
+	const reach = 32 << 10
+	return holdsAny(text[:min(reach, len(text))], r.OwnTests) || holdsAny(text[max(0, len(text)-reach):], r.OwnTests)
 }
 
 func holdsAny(text string, words []string) bool {
@@ -118,6 +125,6 @@ func builtinRules() []*Rule {
 		schedulingRules,
 		crashRules, comparisonRules, buildRules, productRules,
 		jobRules, cloudRules, hostRules, downloadRules, clusterRules,
-		assertionRules, checkRules, lastResortRules,
+		assertionRules, checkRules, setupRules, lastResortRules,
 	)
 }

@@ -18,7 +18,7 @@ var buildRules = []*Rule{
 			"return values|: cannot convert |: cannot assign |no new variables|: expected '|passes lock by value|format %|non-constant format string"),
 		Pattern: lazily(`\.go:\d+:\d+: |\.go:\d+: (?:undefined:|\S+ undefined \(|cannot use|syntax error|imported and|\S+ (?:re)?declared|(?:not enough|too many) arg)|import cycle`),
 		Unless:  anyOf("could not import"),
-		Summary: "The code does not compile: {quote}.",
+		Summary: "The code does not compile[ at {place}]: {quote}.",
 		Action:  "Fix the source. If it builds for you, rebase and build for the job's platform.",
 	},
 	{
@@ -46,7 +46,7 @@ var buildRules = []*Rule{
 			"(gocritic)|(misspell)|(unparam)|(gocyclo)|(stylecheck)|(errorlint)|(nolintlint)|(ginkgolinter)|(unconvert)|(prealloc)|(depguard)|(gci)",
 			"^-- sc1|^-- sc2|^ sc2|shellcheck.net/wiki|errors from golint|errors from staticcheck|would reformat|not properly formatted|not gofmt",
 			"is a misspelling of|boilerplate header is wrong|files were modified by this hook|linting failed|lint errors"),
-		Summary: "A linter found fault with the source: {quote}.",
+		Summary: "A linter objects[ to {place}]: {quote}.",
 		Action:  "Run the linter locally and fix what it lists.",
 	},
 	{

@@ -3,7 +3,7 @@ package classify
 import "github.com/flotsam-ci/flotsam/internal/ci"
 
 // cloudNames show that an error came from a cloud's API.
-var cloudNames = anyOf("googleapi|gcloud|amazonaws|aws |ec2|azure|request id|requestid|openstack|ibmcloud|vsphere|terraform")
+var cloudNames = anyOf("googleapi|gcloud|amazonaws|aws |ec2|azure|request id|requestid|openstack|ibmcloud|vsphere|terraform|gsutil|gs://")
 
 var cloudRules = []*Rule{
 	{
@@ -23,6 +23,7 @@ var cloudRules = []*Rule{
 		Literals: anyOf("quota_exceeded|quotaexceeded|' exceeded.|insufficient regional quota|insufficient project quota|quota exceeded for",
 			"limitexceeded|countexceeded|toomanybuckets|toomanyloadbalancers|toomanytargetgroups|toomanyhostedzones|insufficientfreeaddresses",
 			"exceeding approved|countlimitreached|exceeding quota limits|missingquota|ip_space_exhausted|cannot exceed quota for|has been reached. status code"),
+		With:    anyOf("quota|maximum|limit of|limit for|limit allows|status code|statuscode|api error|an error occurred|addresses|exhausted|cannot create more"),
 		Unless:  anyOf("requestlimitexceeded|ratelimitexceeded|backofflimitexceeded|toomanyrequests|per minute|sizelimitexceeded|timelimitexceeded|resourcequota"),
 		Summary: "The CI account is at a cloud quota: {quote}.",
 		Action:  "Clean up leaked resources or raise the quota, then retest.",
@@ -40,7 +41,7 @@ var cloudRules = []*Rule{
 		Doc: "The job's cloud credentials are expired, revoked or unobtainable, or its account is closed.",
 		Literals: anyOf("expiredtoken|invalidclienttokenid|authfailure|validate the provided access credentials|invalid_grant|aadsts7000|aadsts700016",
 			"problem refreshing your current auth|oauth2: cannot fetch token|(gcloud.auth.|readonlydisabledsubscription|billing account for",
-			"billing_disabled|has been suspended|the security token included in the request is|could not find default credentials",
+			"billing_disabled|project has been suspended|the security token included in the request is|could not find default credentials",
 			"nocredentialproviders|unable to locate credentials"),
 		Summary: "The job could not sign in to its cloud: {quote}.",
 		Action:  "Retest once. If it recurs, ask the account's owner to renew the credentials.",
@@ -51,10 +52,20 @@ var cloudRules = []*Rule{
 		Doc: "A cloud's API failed on its own side.",
 		Literals: anyOf("googleapi: error 50|internal error. please try again|backenderror|server.internalerror|internalerror: |serviceunavailable",
 			"internalservererror|internalexecutionerror|internaloperationerror|retryableerror|osprovisioningtimedout|vmstarttimedout|gatewaytimeout",
-			"code=503|code=500|status code: 50|statuscode: 50|statuscode=50|service is currently unavailable|gcloud crashed"),
+			"code=503|code=500|status code: 50|statuscode: 50|statuscode=50|service is currently unavailable|gcloud crashed",
+			"serviceexception: 50|generalserviceexception|response 500|response 503|internal_error"),
 		With:    cloudNames,
 		Summary: "The cloud's API failed: {quote}.",
 		Action:  "Retest, and check the provider's status page if it recurs.",
+	},
+	{
+		ID: "cloud-operation-timeout", Label: ci.InfraTimeout, Confidence: ci.Medium, WeakIn: fromUnit,
+		Doc: "A cloud took too long to create or change a resource, under Terraform, gcloud or an SDK's waiter.",
+		Literals: anyOf("timeout while waiting for state to become|exceeded max wait time for|exceeded wait attempts|max attempts exceeded",
+			"future#waitforcompletion|did not finish in the allotted time|instances running in igm"),
+		Summary: "The cloud did not finish an operation in time: {quote}.",
+		Action:  "Retest, and check the provider's status page if it recurs.",
+		Missing: "Whether the test is of the code that waits.",
 	},
 	{
 		ID: "cloud-access-denied", Label: ci.InfraError, Confidence: ci.Low,
@@ -65,3 +76,31 @@ var cloudRules = []*Rule{
 		Missing:  "Whether the job fails so without the change.",
 	},
 }
+
+// setupRules know only the stage that failed, so they yield to any rule that knows why.
+var setupRules = []*Rule{
+	{
+		ID: "cloud-call-failed", Label: ci.InfraError, Confidence: ci.Low, MayTimeOut: true, In: fromSpec | fromTool,
+		Doc: "A call to a cloud failed for another reason, such as a leaked resource in the way or one that is not visible yet.",
+		Literals: anyOf("error: (gcloud.|googleapi: error|, request id: |requestid: |an error occurred (|error applying plan|failed to apply terraform",
+			"failed to apply using terraform|create_failed|original error: autorest|commandexception: "),
+		Unless:  mistakeWords,
+		Summary: "A call to the cloud failed: {quote}.",
+		Action:  "Retest once. If it recurs, look for leaked resources, or for what the change asks of the cloud.",
+		Missing: "Whether the job fails so without the change.",
+	},
+	{
+		ID: "cluster-setup-failed", Label: ci.InfraError, Confidence: ci.Low, MayTimeOut: true, In: fromTool,
+		Doc: "The job failed while it brought up its cluster, before any test, and no rule knows why.",
+		Literals: anyOf("error running up|starting e2e cluster|e2e-up.sh: exit|failed to create cluster|error creating cluster|cluster creation failed",
+			"installer exit with code|level=fatal msg=\"waiting for|cluster validation failed|failed to start cluster|failed to bring up"),
+		Unless:  mistakeWords,
+		Summary: "The job could not bring up its cluster: {quote}.",
+		Action:  "Read the setup's output above these lines, and the cluster's logs in the artifacts.",
+		Missing: "The error that stopped the setup, and whether the job fails so without the change.",
+	},
+}
+
+// mistakeWords show that a tool was asked for something wrong.
+var mistakeWords = anyOf("invalid value|invalid argument|invalid choice|invalidparameter|malformed|unrecognized arg|unknown flag|unknown field|unknown apiversion",
+	"unsupported|not supported|must be |is required|no such file|command not found|cannot unmarshal|validationerror")

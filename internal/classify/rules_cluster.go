@@ -10,7 +10,9 @@ const readControlPlane = "Retest. If it recurs on one change only, that change m
 
 var (
 	apiServerWords = anyOf(":6443|/api/v1|/apis/|/api?|/version|/openapi/|connect to the server|connection to the server|kubernetes cluster unreachable",
-		"server api group list|10.96.0.1:443|172.30.0.1:443")
+		"server api group list")
+	// clusterIPs are where pods reach the API server. A fault there is often the network plugin's.
+	clusterIPs = anyOf("10.96.0.1:|172.30.0.1:|10.0.0.1:443|10.43.0.1:|100.64.0.1:|kubernetes.default")
 	// relayedByAPIServer marks an error from behind an API server that did answer.
 	relayedByAPIServer = anyOf("/proxy|webhook|error trying to reach service|cluster operator|degraded")
 )
@@ -22,7 +24,8 @@ var clusterRules = []*Rule{
 		Doc: "The cluster's etcd timed out, lost its leader or ran out of space. In etcd's own tests that is the code under test.",
 		Literals: anyOf("etcdserver: request timed out|etcdserver: leader changed|etcdserver: no leader|etcdserver: too many requests",
 			"etcdserver: mvcc: database space exceeded|etcd cluster is unavailable|raft proposal dropped"),
-		OwnTests: anyOf("etcd/tests/|etcd/server/|etcd/integration|etcd/clientv3|etcd-io/etcd/|coreos/etcd/|etcd/v3/"),
+		OwnTests: anyOf(`etcd/tests/|etcd/server/|etcd/integration|etcd/clientv3/|etcd-io/etcd/|coreos/etcd/|{"member":|TestCtlV|TestV3`),
+		WeakIn:   fromUnit,
 		Summary:  "The cluster's etcd did not serve a request: {quote}.",
 		Action:   "Retest. If it recurs, check the disk latency of the control plane's machines.",
 		Missing:  "Whether etcd is what this test exercises.",
@@ -33,7 +36,7 @@ var clusterRules = []*Rule{
 		Literals: anyOf("cluster failed to initialize within|waiting for kubernetes api: |failed waiting for kubernetes api|infrastructure is not ready",
 			"infrastructure was not ready within|machines were not provisioned within|failed to provision control-plane machines",
 			"could not find a log line that matches|node state is not running|timed out waiting for ssh|timeout waiting for ssh",
-			"timed out waiting for cluster to be|cluster creation timed out|exceeded max wait time for|exceeded wait attempts"),
+			"timed out waiting for cluster to be|cluster creation timed out|timed out waiting for cluster initialization"),
 		Summary: "The test cluster did not come up[ within {duration}]: {quote}.",
 		Action:  readControlPlane,
 	},
@@ -47,12 +50,12 @@ var clusterRules = []*Rule{
 		Action:  "Retest. If it recurs, read the missing machine's console and kubelet logs.",
 	},
 	{
-		ID: "cluster-setup-stalled", Label: ci.InfraTimeout, Confidence: ci.Low, In: fromTool,
+		ID: "cluster-setup-stalled", Label: ci.InfraTimeout, Confidence: ci.Low, In: fromSpec | fromTool,
 		Doc: "The machines ran, but the control plane or an operator never became healthy. Where the job builds those, the change may be the cause.",
 		Literals: anyOf("phase wait-control-plane|couldn't initialize a kubernetes cluster|waiting for the kubelet to start|phase kubelet-start",
 			"bootstrap failed to complete|wait for bootstrapping to complete|waiting for bootstrap-complete|failed to initialize the cluster",
 			"wait time exceeded during validation|cluster not yet healthy|failed to init node with kubeadm|failed to join node with kubeadm",
-			"still waiting for the kubernetes api"),
+			"still waiting for the kubernetes api|no control plane machines came into existence|nodes to be created for|machines to exist"),
 		Summary: "The test cluster never became healthy: {quote}.",
 		Action:  "Read the kubelet's and the control plane's logs in the artifacts.",
 		Missing: "The log of the component that did not start, and whether the job fails so without the change.",
@@ -74,16 +77,6 @@ var clusterRules = []*Rule{
 		Missing:  "Whether the test took the node down itself, and whether unrelated tests failed with it.",
 	},
 	{
-		ID: "dns-failed", Label: ci.InfraError, Confidence: ci.Medium, MayTimeOut: true, WeakIn: fromUnit,
-		Doc:      "A name outside the cluster did not resolve. A cluster's own service names are the business of the code under test.",
-		Literals: dnsFaults,
-		Pattern:  lazily(`(?:lookup|host:?|resolving|resolve|address|eai_again|exception:) ['‘]?[\w-]+(?:\.[\w-]+)+|temporary failure in name`),
-		Unless:   slices.Concat(ownServers, anyOf(".svc:|.svc |.svc.|.local|.default|cluster operator|degraded")),
-		Summary:  "The name[ {host}] did not resolve: {quote}.",
-		Action:   "Retest. If it recurs, check the record and the job's resolver.",
-		Missing:  "Whether the test is meant to resolve that name.",
-	},
-	{
 		ID: "local-api-server-down", Label: ci.InfraTimeout, Confidence: ci.Low, In: fromSpec | fromTool,
 		Doc:      "An API server on the job's own machine did not answer. It may be kind's, one that the test runs, or kubectl's default for a missing kubeconfig.",
 		Literals: slices.Concat(networkFaults, anyOf("was refused - did you")),
@@ -97,17 +90,27 @@ var clusterRules = []*Rule{
 	{
 		ID: "api-server-unreachable", Label: ci.InfraTimeout, Confidence: ci.Medium,
 		Doc:      "A request to the cluster's API server got no answer.",
-		Literals: slices.Concat(networkFaults, anyOf("was refused - did you|to the server: eof")),
+		Literals: slices.Concat(networkFaults, dnsFaults, anyOf("was refused - did you|to the server: eof|to the server: context deadline")),
 		With:     apiServerWords,
-		Unless:   slices.Concat(relayedByAPIServer, ownServers, anyOf("server localhost|server 127.0.0.1|still waiting for")),
+		Unless:   slices.Concat(relayedByAPIServer, ownServers, clusterIPs, anyOf("server localhost|server 127.0.0.1|still waiting for")),
 		Summary:  "The API server[ at {host}] did not answer: {quote}.",
 		Action:   readControlPlane,
+	},
+	{
+		ID: "dns-failed", Label: ci.InfraError, Confidence: ci.Medium, MayTimeOut: true, WeakIn: fromTest,
+		Doc:      "A name outside the cluster did not resolve. A cluster's own service names are the business of the code under test.",
+		Literals: dnsFaults,
+		Pattern:  lazily(`(?:lookup|host:?|resolving|resolve|address|eai_again|exception:) ['‘]?[\w-]+(?:\.[\w-]+)+|temporary failure in name`),
+		Unless:   slices.Concat(ownServers, anyOf(".svc:|.svc |.svc.|.local|.default|cluster operator|degraded")),
+		Summary:  "The name[ {host}] did not resolve: {quote}.",
+		Action:   "Retest. If it recurs, check the record and the job's resolver.",
+		Missing:  "Whether the test is meant to resolve that name.",
 	},
 	{
 		ID: "api-server-overloaded", Label: ci.InfraTimeout, Confidence: ci.Medium, WeakIn: fromUnit,
 		Doc: "The API server gave up on a request, shed it, or was shutting down.",
 		Literals: anyOf("unable to return a response in the time allotted|request did not complete within|the server has received too many requests",
-			"apiserver is shutting down|resource quota evaluation timed out|could not be completed at this time, please try|http2: client connection lost"),
+			"apiserver is shutting down|resource quota evaluat|could not be completed at this time, please try|http2: client connection lost"),
 		Unless:  relayedByAPIServer,
 		Summary: "The API server could not serve a request in time: {quote}.",
 		Action:  readControlPlane,
@@ -116,21 +119,22 @@ var clusterRules = []*Rule{
 	{
 		ID: "node-unreachable", Label: ci.InfraTimeout, Confidence: ci.Medium, WeakIn: fromUnit,
 		Doc:      "A machine of the cluster could not be reached over SSH, or its kubelet by the API server.",
-		Literals: slices.Concat(networkFaults, anyOf("no agent available|no ssh tunnels currently open|error dialing backend")),
-		Pattern:  lazily(`error dialing backend|no agent available|no ssh tunnels|:10250\b|ssh: connect to host|\d:22: |port 22: `),
-		Unless:   anyOf("//localhost|127.0.0.1|probe failed"),
-		Summary:  "A machine of the cluster[ ({host})] could not be reached: {quote}.",
+		Literals: slices.Concat(networkFaults, anyOf("no agent available|no ssh tunnels currently open|error dialing backend|exited with return code [255]|kex_exchange_identification")),
+		Pattern:  lazily(`error dialing backend|no agent available|no ssh tunnels|:10250\b|ssh: connect to host|return code \[255|kex_exchange|\d:22: |port 22: `),
+		Unless:   anyOf("//localhost|127.0.0.1|probe failed|tls: |x509: |permission denied"),
+		Summary:  "A machine of the cluster could not be reached: {quote}.",
 		Action:   "Retest. If it recurs, read that machine's console log.",
 		Missing:  "Whether the test runs that server itself.",
 	},
 	{
 		ID: "api-unavailable", Label: ci.InfraError, Confidence: ci.Low,
-		Doc:      "The API server answered 503 or 500. It does so for an aggregated API or a proxied service that is down, which may be the code under test.",
-		Literals: anyOf("currently unable to handle the request|unable to retrieve the complete list of server apis|has prevented the request from succeeding"),
-		Unless:   anyOf("/proxy|(get pods |(get services |webhook"),
-		Summary:  "An API of the cluster was unavailable: {quote}.",
-		Action:   "Find which server backs that API, and read its log.",
-		Missing:  "Whether the server behind that API is part of the code under test.",
+		Doc: "The API server answered 503 or 500. It does so for an aggregated API or a proxied service that is down, which may be the code under test.",
+		Literals: anyOf("currently unable to handle the request|unable to retrieve the complete list of server apis|has prevented the request from succeeding",
+			"you must be logged in to the server|storage is (re)initializing"),
+		Unless:  anyOf("/proxy|(get pods |(get services |webhook"),
+		Summary: "An API of the cluster was unavailable: {quote}.",
+		Action:  "Find which server backs that API, and read its log.",
+		Missing: "Whether the server behind that API is part of the code under test.",
 	},
 	{
 		ID: "certificate-expired", Label: ci.InfraError, Confidence: ci.Medium, WeakIn: fromTest,

@@ -45,7 +45,7 @@ var downloadRules = []*Rule{
 		ID: "clone-refused", Label: ci.InfraError, Confidence: ci.Low, In: fromTool,
 		Doc: "git was refused a repository or a commit. A force push or a wrong reference in the change does the same.",
 		Literals: anyOf("couldn't find remote ref|not our ref|reference is not a tree|not something we can merge|could not read username|could not read from remote",
-			"fatal: unable to access|fatal: authentication failed|fetchsourcefailed|:cloning_source"),
+			"error cloning remote repo|error fetching remote repo|fatal: unable to access|fatal: authentication failed|fetchsourcefailed|:cloning_source"),
 		Summary: "git could not get the source: {quote}.",
 		Action:  "Retest if the branch was pushed to meanwhile; otherwise check the reference and the job's credentials.",
 		Missing: "Whether the reference exists, and whether other jobs can clone.",
@@ -55,7 +55,8 @@ var downloadRules = []*Rule{
 		Doc: "A mirror of apt, dnf, apk, npm or Maven was unreachable or out of step.",
 		Literals: anyOf("no more mirrors to try|all mirrors were tried|failed to synchronize cache for repo|failed to download metadata for repo",
 			"cannot find a valid baseurl|cannot download repomd|hash sum mismatch|mirror sync in progress|e: failed to fetch|unable to fetch some archives",
-			"temporary error (try again later)|npm err! network|npm error network|could not transfer artifact|trouble with your network connection|condahttperror"),
+			"temporary error (try again later)|npm err! network|npm error network|could not transfer artifact|trouble with your network connection",
+			"condahttperror|could not get lock /var/lib/|keyserver receive failed|keyserver timed out"),
 		Unless:  anyOf("404 not found|status code: 404"),
 		Summary: "A package mirror[ at {host}] failed: {quote}.",
 		Action:  "Retest. If it recurs, switch or cache the mirror.",
@@ -72,8 +73,9 @@ var downloadRules = []*Rule{
 		ID: "registry-unreachable", Label: ci.InfraError, Confidence: ci.High, MayTimeOut: true, Stalls: true,
 		Doc:      "An image registry did not answer, or failed on its own side.",
 		Literals: slices.Concat(transferFaults, anyOf("deadline exceeded")),
-		With: anyOf("pull image|pulling image|pulling from|docker pull|podman pull|image pull|errimagepull|/v2/|container registry|docker registry|resolve source metadata",
-			"resolve reference|docker://|pushing|push image|reading blob|writing blob|copying blob|reading manifest|oauth token|anonymous token|daemon: received unexpected http"),
+		With: anyOf("pull image|pulling image|pulling from|docker pull|podman pull|image pull|errimagepull|container registry|docker registry|resolve source metadata",
+			`/v2/"|/v2/\"|/v2/: |/v2/auth|/v2/token|/v1/_ping|/manifests/|/blobs/|pull and unpack|pull command|failed to copy: |unexpected http status`,
+			"resolve reference|docker://|error pushing|failed to push|push image|reading blob|writing blob|copying blob|reading manifest|oauth token|anonymous token|daemon: received unexpected http"),
 		Unless:  ownServers,
 		Summary: "The image registry[ at {host}] did not serve the job: {quote}.",
 		Action:  "Retest, and check the registry's status page if it recurs.",
@@ -81,11 +83,11 @@ var downloadRules = []*Rule{
 	{
 		ID: "download-failed", Label: ci.InfraError, Confidence: ci.High, MayTimeOut: true, WeakIn: fromUnit,
 		Doc:      "A module, a package or a file could not be downloaded, because its server did not answer or failed.",
-		Literals: slices.Concat(transferFaults, anyOf("api rate limit exceeded|curl: (18)|curl: (28)|curl: (35)|curl: (52)|curl: (56)|curl: (92)|unable to establish ssl")),
-		Pattern: lazily(`go: |verifying |/@v/|/sumdb/|download|api rate limit|httpsconnectionpool|urlopen error|connecting to \S+ \(|helm repo|chart repository|` +
-			`(?:https?://|host:? |connect to )(?:[\w-]+\.)*(?:github|githubusercontent|googleapis|google|golang|k8s|pypi|pythonhosted|npmjs|yarnpkg|maven|apache|` +
+		Literals: slices.Concat(transferFaults, anyOf("api rate limit exceeded|secondary rate limit|curl: (18)|curl: (28)|curl: (35)|curl: (52)|curl: (56)|curl: (92)|unable to establish ssl")),
+		Pattern: lazily(`(?:^|[ "])go(?: get)?: |go-get=1|verifying |/@v/|/sumdb/|download|rate limit|httpsconnectionpool|urlopen error|connecting to \S+ \(|helm repo|chart repository|` +
+			`(?:https?://|host:? |connect to )(?:[\w-]+\.)*(?:github|githubusercontent|googleapis|dl\.google|googlesource|golang|k8s|pypi|pythonhosted|npmjs|yarnpkg|maven|apache|` +
 			`debian|ubuntu|fedoraproject|centos|alpinelinux|hashicorp|helm|gopkg|crates|rubygems|bazel|mirror\.openshift)\.(?:com|org|io|sh|in|build)\b`),
-		With:    anyOf("https://|http://|curl: |connecting to|httpsconnectionpool|urlopen error|api rate limit|go: |download"),
+		With:    anyOf("https://|http://|curl: |connecting to|httpsconnectionpool|urlopen error|rate limit|go: |download"),
 		Unless:  slices.Concat(ownServers, anyOf(":6443|/api/v1/|/apis/|.svc")),
 		Summary: "A download[ from {host}] failed: {quote}.",
 		Action:  "Retest. If it recurs, cache or vendor what the job downloads.",
@@ -94,12 +96,13 @@ var downloadRules = []*Rule{
 	imageUnavailable,
 	{
 		ID: "download-missing", Label: ci.InfraError, Confidence: ci.Low, In: fromTool,
-		Doc:      "A server says that a file or package is not there. It may have been removed, or the change may name it wrongly.",
-		Literals: anyOf("404 not found|404: not found|returned error: 404|returned error: 403|410 gone|no urls matched|unable to locate package|no match for argument|does not have a release file"),
-		Unless:   ownServers,
-		Summary:  "Something that the job downloads is not there: {quote}.",
-		Action:   "Check whether the change names it, or it was removed upstream.",
-		Missing:  "Whether the job fails so without the change.",
+		Doc: "A server says that a file or package is not there. It may have been removed, or the change may name it wrongly.",
+		Literals: anyOf("404 not found|404: not found|returned error: 404|returned error: 403|410 gone|no urls matched|unable to locate package|no match for argument",
+			"does not have a release file|gzip: stdin: not in gzip|gzip: stdin: unexpected end|no_pubkey"),
+		Unless:  ownServers,
+		Summary: "Something that the job downloads is not there: {quote}.",
+		Action:  "Check whether the change names it, or it was removed upstream.",
+		Missing: "Whether the job fails so without the change.",
 	},
 }
 

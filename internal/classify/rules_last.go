@@ -11,7 +11,7 @@ const whatItWaitedFor = "The state of what was waited for: its events and its lo
 var waitingWords = anyOf("timed out|timeout|deadline exceeded|deadlineexceeded|gave up waiting|would exceed context deadline")
 
 // lastResortRules say what little a failure shows when no other rule applies.
-var lastResortRules = []*Rule{jobTimeout, suiteTimeout, interrupted, podNeverStarted, connectionFailed, networkError, bareTimeout, waitExpired, testFailed, noRule}
+var lastResortRules = []*Rule{jobTimeout, suiteTimeout, interrupted, podNeverStarted, networkError, connectionFailed, bareTimeout, waitExpired, testFailed, noRule}
 
 // waitRules match a statement that tells only of waiting, so that the cause lies elsewhere in the log.
 var waitRules = []*Rule{suiteTimeout, interrupted, podNeverStarted, bareTimeout, waitExpired, neverTrue}
@@ -44,10 +44,10 @@ var (
 		Missing: whatItWaitedFor,
 	}
 	connectionFailed = &Rule{
-		ID: "connection-failed", Label: ci.Unclassified, Confidence: ci.Low, In: fromTest,
-		Doc:      "A test could not reach a server that is not known to be infrastructure. It may be the code under test.",
+		ID: "connection-failed", Label: ci.Unclassified, Confidence: ci.Low,
+		Doc:      "A server that is not known to be infrastructure did not answer. It may be the code under test.",
 		Literals: slices.Concat(networkFaults, dnsFaults),
-		Summary:  "The test could not reach a server[ at {host}], which may be the code under test: {quote}.",
+		Summary:  "A server[ at {host}], which may be the code under test, did not answer: {quote}.",
 		Action:   "Find what should listen there, and read its log.",
 		Missing:  "The log of the server that did not answer, or proof that unrelated tests lost it too.",
 	}
@@ -64,7 +64,7 @@ var (
 		ID: "bare-timeout", Label: ci.InfraTimeout, Confidence: ci.Low, In: fromSpec | fromTool,
 		Doc:      "A wait ran out, and the text says nothing else. A regression times out too, so this excuses nothing.",
 		Literals: anyOf("timed out waiting for the condition|context deadline exceeded|would exceed context deadline"),
-		Pattern:  lazily(`(?:^|error: |>: |s: "|returned an error: )(?:timed out waiting for the condition|context deadline exceeded|rate: wait)`),
+		Pattern:  lazily(`(?:^|error: |>: |s: "|returned an error: |/apis?/\S* )(?:timed out waiting for the condition|context deadline exceeded|rate: wait)`),
 		Unless:   anyOf("for the condition on "),
 		Summary:  "A wait ran out, and nothing says why: {quote}.",
 		Action:   "Find what was waited for, and read its events and log before you retest.",
@@ -72,11 +72,12 @@ var (
 	}
 	waitExpired = &Rule{
 		ID: "wait-expired", Label: ci.Unclassified, Confidence: ci.Low,
-		Doc:      "The test waited in vain for something that the code under test should do. It may be broken, or only slow.",
-		Literals: anyOf("timed out|deadline exceeded|deadlineexceeded|gave up waiting|timeout waiting|timeout while|timeout exceeded|timeout occurred|timeouterror|timeoutexception"),
-		Summary:  "A wait ran out: {quote}.",
-		Action:   "Read the log of the component that was waited for before you retest.",
-		Missing:  whatItWaitedFor,
+		Doc: "The test waited in vain for something that the code under test should do. It may be broken, or only slow.",
+		Literals: anyOf("timed out|deadline exceeded|deadlineexceeded|gave up waiting|timeout waiting|timeout while|timeout exceeded|timeout occurred",
+			"timeouterror|timeoutexception|within the timeout|timeout after|timeout reached|timeout expired|timeout elapsed"),
+		Summary: "A wait ran out: {quote}.",
+		Action:  "Read the log of the component that was waited for before you retest.",
+		Missing: whatItWaitedFor,
 	}
 	testFailed = &Rule{
 		ID: "test-failed", Label: ci.CodeFailure, Confidence: ci.Medium,

@@ -64,6 +64,7 @@ var markers = []*marker{
 	{word: "Unexpected error:", rank: rankLoose, from: fromSpec, opens: lazily(`^Unexpected error: <`)},
 	{word: "Expected", rank: rankLoose, from: fromSpec, opens: lazily(`^Expected(?: error:| success, but got an error:| an error\b.{0,40}|) <[^ ]`)},
 	{word: "Timed out after ", rank: rankLoose, from: fromSpec, opens: lazily(`^Timed out after \d+\.\d{3}s\.`)},
+	{word: "Received unexpected error:", rank: rankLoose, from: fromUnit},
 	{word: "Error Trace:", rank: rankLoose, from: fromUnit},
 	{word: "_test.go:", rank: rankLoose, from: fromUnit, read: readLooseGoTest},
 	{word: "assert ", rank: rankLoose, from: fromUnit, before: lazily(`(?:^|\s)E\s+$`)},
@@ -214,6 +215,9 @@ func endsStatement(sofar []byte, word, rest string) bool {
 	if isKlogHeader(word) {
 		// A command's quoted stderr has klog lines of its own.
 		return !strings.Contains(string(sofar), "stderr")
+	}
+	if strings.HasPrefix(word, `time="`) || strings.HasPrefix(word, `{"level":`) {
+		return !strings.Contains(strings.ToLower(string(sofar)), "stderr") && sofar[len(sofar)-1] != ':'
 	}
 	return strings.HasPrefix(word, "```") || strings.HasPrefix(word, "--------------------")
 }

@@ -104,12 +104,22 @@ func (j *judge) faultAt(text scanned, h hit) (fault, bool) {
 				break
 			}
 		}
-		if rule.accepts(p.lower, fromTool) {
-			return fault{match{rule: rule, order: i, passage: p, at: at, confidence: rule.confidenceIn(fromTool, text.Body)}, h.at, aside}, true
+		if rule.accepts(p, fromTool) && (!rule.Label.Infra() || !isAnticipated(p.lower[max(0, at-60):at])) {
+			return fault{match{rule: rule, order: i, passage: p, at: at, confidence: rule.confidenceIn(j.excerptOf)}, h.at, aside}, true
 		}
 	}
 	return fault{}, false
 }
+
+var anticipation = lazily(`(?:\b(?:should|expected|expecting|want)|grep -\w+)\b[^:]*$`)
+
+// isAnticipated reports whether the words before a fault show it to be named, in a
+// spec's title or a retry loop's pattern, rather than met.
+func isAnticipated(before string) bool {
+	return holdsAny(before, anticipationWords) && anticipation.get().MatchString(before)
+}
+
+var anticipationWords = anyOf("should|expect|want|grep -")
 
 var retryWords = anyOf("retrying|will retry|trying again|will try again|ignoring|ignored|continuing|non-fatal|falling back")
 
