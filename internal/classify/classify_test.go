@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/seeded"
 )
 
 func TestCauseIsTheFailingStatementAlone(t *testing.T) {
@@ -107,7 +108,7 @@ func TestSplicedLogsGetACompleteVerdict(t *testing.T) {
 		from := rapid.IntRange(0, len(log)).Draw(t, "from")
 		return log[from:rapid.IntRange(from, len(log)).Draw(t, "to")] + rapid.SampledFrom([]string{"", " ", "\n", "é", "```"}).Draw(t, "joint")
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		checkAnyVerdict(t, c, "", strings.ToValidUTF8(strings.Join(rapid.SliceOfN(piece, 0, 8).Draw(t, "pieces"), ""), ""))
 	})
 }

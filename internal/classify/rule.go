@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ type Rule struct {
 	// Pattern. All three are matched against the passage in lower case.
 	With, Unless []string
 	Pattern      *pattern
-	// In limits the rule to some kinds of passage. Zero stands for all.
+	// In limits the rule to some kinds of passage. Zero stands for tests and tools.
 	In origin
 	// WeakIn names the kinds of passage in which the verdict is of low confidence.
 	WeakIn origin
@@ -64,6 +65,8 @@ const (
 	fromUnit
 	// fromTool is a log in which no test failed: a build, an installer, a script.
 	fromTool
+	// fromLastWords is the last error of a tool's log that no other rule reads.
+	fromLastWords
 
 	fromTest = fromSpec | fromUnit
 )
@@ -71,7 +74,7 @@ const (
 // accepts reports whether a wording rule applies to a passage that holds one of its literals.
 func (r *Rule) accepts(p passage, from origin) bool {
 	lower := p.lower
-	return (r.In == 0 || r.In&from != 0) &&
+	return cmp.Or(r.In, fromTest|fromTool)&from != 0 &&
 		(r.With == nil || holdsAny(lower, r.With)) &&
 		!holdsAny(lower, r.Unless) &&
 		(r.Pattern == nil || r.Pattern.get().MatchString(lower)) &&

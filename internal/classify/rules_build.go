@@ -54,7 +54,7 @@ var buildRules = []*Rule{
 		Doc:      "A verify script found that checked-in files differ from what their generator writes.",
 		Literals: anyOf("out of date|not up to date|not up-to-date|out of sync|run hack/update|run ./hack/update|need to be updated|needs to be updated|uncommitted changes|tree is dirty"),
 		With:     anyOf("run |generate|make |update-|commit"),
-		Unless:   anyOf("pip |npm |browserslist|gcloud"),
+		Unless:   anyOf("pip version|npm version|browserslist|gcloud components"),
 		Summary:  "Checked-in files are out of date: {quote}.",
 		Action:   "Run the project's update or generate script and commit the result.",
 	},

@@ -103,4 +103,4 @@ var setupRules = []*Rule{
 
 // mistakeWords show that a tool was asked for something wrong.
 var mistakeWords = anyOf("invalid value|invalid argument|invalid choice|invalidparameter|malformed|unrecognized arg|unknown flag|unknown field|unknown apiversion",
-	"unsupported|not supported|must be |is required|no such file|command not found|cannot unmarshal|validationerror")
+	"unsupported|not supported|must be |is required|no such file|command not found|cannot unmarshal|validationerror|invalid options")

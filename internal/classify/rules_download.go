@@ -11,7 +11,8 @@ var (
 	networkFaults = anyOf("i/o timeout|handshake timeout|connection refused|connection reset|connection timed out|network is unreachable|no route to host",
 		"client.timeout exceeded|timeout awaiting response|unexpected eof|\": eof|: broken pipe|operation timed out|read timed out|connect timed out",
 		"connection aborted|econnreset|etimedout|econnrefused|socket hang up|stream error: |server sent goaway|client connection lost",
-		"use of closed network connection|failed to connect to|couldn't connect to|could not connect to|tls: bad record mac|while waiting for connection")
+		"use of closed network connection|failed to connect to|couldn't connect to|could not connect to|tls: bad record mac|while waiting for connection",
+		"empty reply from server|operation too slow|timeout was reached|network timed out|connection closed by remote|remotedisconnected")
 	serverFaults = anyOf("500 internal server|502 bad gateway|503 service|504 gateway|bad gateway|gateway time|service unavailable|429 too many",
 		"returned error: 50|returned error: 429|http error 50|http error 429|status code 50|status code: 50|http status: 50|status: 50|error 50")
 	dnsFaults = anyOf("no such host|server misbehaving|temporary failure in name resolution|could not resolve host|name or service not known",
@@ -54,6 +55,7 @@ var downloadRules = []*Rule{
 		ID: "package-mirror", Label: ci.InfraError, Confidence: ci.High, In: fromTool, MayTimeOut: true,
 		Doc: "A mirror of apt, dnf, apk, npm or Maven was unreachable or out of step.",
 		Literals: anyOf("no more mirrors to try|all mirrors were tried|failed to synchronize cache for repo|failed to download metadata for repo",
+			"could not retrieve mirrorlist|cannot retrieve metalink|cannot retrieve repository metadata|configured repositories failed",
 			"cannot find a valid baseurl|cannot download repomd|hash sum mismatch|mirror sync in progress|e: failed to fetch|unable to fetch some archives",
 			"temporary error (try again later)|npm err! network|npm error network|could not transfer artifact|trouble with your network connection",
 			"condahttperror|could not get lock /var/lib/|keyserver receive failed|keyserver timed out"),
@@ -76,14 +78,15 @@ var downloadRules = []*Rule{
 		With: anyOf("pull image|pulling image|pulling from|docker pull|podman pull|image pull|errimagepull|container registry|docker registry|resolve source metadata",
 			`/v2/"|/v2/\"|/v2/: |/v2/auth|/v2/token|/v1/_ping|/manifests/|/blobs/|pull and unpack|pull command|failed to copy: |unexpected http status`,
 			"resolve reference|docker://|error pushing|failed to push|push image|reading blob|writing blob|copying blob|reading manifest|oauth token|anonymous token|daemon: received unexpected http"),
-		Unless:  ownServers,
+		// A registry inside the cluster under test is part of what is tested.
+		Unless:  slices.Concat(ownServers, anyOf(":5000/e2e-|:5000/extended-test|:5000/v2/e2e-")),
 		Summary: "The image registry[ at {host}] did not serve the job: {quote}.",
 		Action:  "Retest, and check the registry's status page if it recurs.",
 	},
 	{
 		ID: "download-failed", Label: ci.InfraError, Confidence: ci.High, MayTimeOut: true, WeakIn: fromUnit,
 		Doc:      "A module, a package or a file could not be downloaded, because its server did not answer or failed.",
-		Literals: slices.Concat(transferFaults, anyOf("api rate limit exceeded|secondary rate limit|curl: (18)|curl: (28)|curl: (35)|curl: (52)|curl: (56)|curl: (92)|unable to establish ssl")),
+		Literals: slices.Concat(transferFaults, anyOf("deadline exceeded|api rate limit exceeded|secondary rate limit|curl: (18)|curl: (28)|curl: (35)|curl: (52)|curl: (56)|curl: (92)|unable to establish ssl")),
 		Pattern: lazily(`(?:^|[ "])go(?: get)?: |go-get=1|verifying |/@v/|/sumdb/|download|rate limit|httpsconnectionpool|urlopen error|connecting to \S+ \(|helm repo|chart repository|` +
 			`(?:https?://|host:? |connect to )(?:[\w-]+\.)*(?:github|githubusercontent|googleapis|dl\.google|googlesource|golang|k8s|pypi|pythonhosted|npmjs|yarnpkg|maven|apache|` +
 			`debian|ubuntu|fedoraproject|centos|alpinelinux|hashicorp|helm|gopkg|crates|rubygems|bazel|mirror\.openshift)\.(?:com|org|io|sh|in|build)\b`),
@@ -111,7 +114,7 @@ var imageUnavailable = &Rule{
 	Doc: "An image could not be pulled, and nothing shows the registry at fault. The change may name an image that does not exist.",
 	Literals: anyOf("imagepullbackoff|errimagepull|failed to pull image|back-off pulling image|manifest unknown|pull access denied|failing to pull image",
 		"unauthorized: authentication required|unauthorized: access to the requested|requested access to the resource is denied|error pulling image",
-		"failed to resolve source metadata|not found: manifest|failed to resolve reference"),
+		"failed to resolve source metadata|not found: manifest|pull command failed|failed to resolve reference"),
 	Summary: "An image could not be pulled: {quote}.",
 	Action:  "Check that the image exists and that the job may pull it.",
 	Missing: "The registry's own error, and whether the change touched the image's name or tag.",

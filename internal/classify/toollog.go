@@ -41,14 +41,6 @@ const (
 	faultReach = 320
 )
 
-// fault is a wording rule's match in a tool's log.
-type fault struct {
-	match
-	source int
-	// aside marks one that was logged as information, a warning or a retry.
-	aside bool
-}
-
 // exit returns the offset at which the log's tool gave up: failing that, its last
 // error or fault. It reports false for a log that shows none of these.
 func (s scanned) exit(rules []*Rule) (at int, found bool) {
@@ -85,124 +77,25 @@ func (s scanned) isError(h hit) bool {
 	return !strings.HasSuffix(word, " ") || word == strings.ToUpper(word)
 }
 
-// faultAt tries the wording rules on a hit's surroundings.
-func (j *judge) faultAt(text scanned, h hit) (fault, bool) {
-	var p passage
-	var at int
-	var aside bool
-	for _, i := range h.rules {
-		rule := j.rules[i]
-		if rule.Check != nil {
-			continue
-		}
-		if p.says == "" {
-			if p, aside = recordAround(text, h.at); p.says == "" {
-				break
-			}
-			p = j.withoutTestName(p)
-			if at = p.offsetOf(h.at); !strings.HasPrefix(p.lower[at:], strings.TrimSpace(h.word)) {
-				break
-			}
-		}
-		if rule.accepts(p, fromTool) && (!rule.Label.Infra() || !isAnticipated(p.lower[max(0, at-60):at])) {
-			return fault{match{rule: rule, order: i, passage: p, at: at, confidence: rule.confidenceIn(j.excerptOf)}, h.at, aside}, true
-		}
-	}
-	return fault{}, false
-}
-
-var anticipation = lazily(`(?:\b(?:should|expected|expecting|want)|grep -\w+)\b[^:]*$`)
-
-// isAnticipated reports whether the words before a fault show it to be named, in a
-// spec's title or a retry loop's pattern, rather than met.
-func isAnticipated(before string) bool {
-	return holdsAny(before, anticipationWords) && anticipation.get().MatchString(before)
-}
-
-var anticipationWords = anyOf("should|expect|want|grep -")
-
-var retryWords = anyOf("retrying|will retry|trying again|will try again|ignoring|ignored|continuing|non-fatal|falling back")
-
-// recordAround reads around an offset, within the log record that holds it, and
-// reports whether the record is an aside.
-func recordAround(text scanned, source int) (p passage, aside bool) {
-	from := stepBack(text.Body, source, faultReach)
-	var start, length int
-	p = readForward(text.Text, from, 3*faultReach, func(sofar []byte, word, rest string) bool {
-		offset := len(text.Body) - len(rest) - len(word)
-		level := severityOf(word)
-		if offset > source {
-			return level == severityAside || level == severityRecord || opensTalk(word, rest) || len(sofar) > length+faultReach
-		}
-		length = len(sofar)
-		if level != severityNone {
-			aside = level == severityAside
-		}
-		if level == severityAside || level == severityRecord {
-			start = len(sofar)
-		}
-		return false
-	})
-	p = p.cut(start, len(p.says))
-	at := p.offsetOf(source)
-	return p, aside || holdsAny(p.lower[max(0, at-100):min(len(p.lower), at+100)], retryWords)
-}
-
-type severity uint8
-
-const (
-	severityNone severity = iota
-	// severityAside starts a record of information or a warning.
-	severityAside
-	// severityRecord starts any other record.
-	severityRecord
-	// severityError starts an error, which may go on from the lines above it.
-	severityError
-)
-
-func severityOf(word string) severity {
-	switch word {
-	case "INFO:", "INFO", "[INFO]", "DEBUG", "DEBUG:", "[DEBUG]", "WARN", "WARN:", "[WARN]", "WARNING", "WARNING:", "[WARNING]",
-		"Warning:", "warning:", "STEP:", "level=info", "level=debug", "level=warn", "level=warning":
-		return severityAside
-	case "ERROR", "ERROR:", "[ERROR]", "Error", "Error:", "FATAL", "FATAL:", "fatal:", "FAIL:", "curl:", "E:", "level=error", "level=fatal":
-		return severityError
-	}
-	switch {
-	case isKlogHeader(word) && (word[0] == 'I' || word[0] == 'W'),
-		strings.HasPrefix(word, "WARN["), strings.HasPrefix(word, "DEBU["):
-		return severityAside
-	case isKlogHeader(word), strings.HasPrefix(word, "INFO["), strings.HasPrefix(word, "ERRO["), strings.HasPrefix(word, "```"):
-		// ci-operator prints a failed step's whole log as one INFO record.
-		return severityRecord
-	}
-	return severityNone
-}
-
-// faultsBetween returns the latest faults between two offsets, latest first. A
-// literal that recurs is tried only a few times, which bounds the work on any log.
-func (j *judge) faultsBetween(text scanned, from, to, triesEach int, wanted func(*Rule) bool) []fault {
-	var faults []fault
-	tries := map[*entry]int{}
-	for _, h := range slices.Backward(text.hits) {
-		if h.at < from {
-			break
-		}
-		if h.at > to || !slices.ContainsFunc(h.rules, func(i int) bool { return j.rules[i].Check == nil && wanted(j.rules[i]) }) {
-			continue
-		}
-		if tries[h.entry]++; tries[h.entry] > triesEach {
-			continue
-		}
-		if f, ok := j.faultAt(text, h); ok && wanted(f.rule) {
-			faults = append(faults, f)
-		}
-	}
-	return faults
-}
-
 // toolLog judges a log in which no test failed. Its match has no rule where none applies.
 func (j *judge) toolLog(text scanned) match {
+	m := j.knownFault(text)
+	if m.rule != nil && m.rule != waitExpired || j.excerptOf != fromTool {
+		return m
+	}
+	last := m.passage
+	if last.says == "" {
+		last = readForward(text.Text, stepBack(text.Body, len(text.Body), faultReach), 2*faultReach, nil)
+	}
+	if guess := j.failure(failure{passage: last, from: fromLastWords}); guess.rule != testFailed {
+		guess.whole = false
+		return guess
+	}
+	return m
+}
+
+// knownFault returns the fault that best explains why a tool gave up or, without a rule, its last error.
+func (j *judge) knownFault(text scanned) match {
 	exit, found := text.exit(j.rules)
 	if !found {
 		return match{}
@@ -221,7 +114,12 @@ func (j *judge) toolLog(text scanned) match {
 		consider(f, true)
 	}
 	if best.rule == nil || !best.confidence.Sure() {
+		// An early fault is sure only where the run ended waiting for something, or setting it up.
+		stalled := best.rule != nil && best.rule != jobTimeout && (best.rule.Label.Infra() || best.rule == waitExpired)
 		for _, f := range j.faultsBetween(text, 0, from, 2, anyRule) {
+			if f.rule.Label.Infra() && !stalled {
+				f.confidence = ci.Low
+			}
 			consider(f, false)
 		}
 		// ci-operator and kubetest give their reason last, after the teardown.
@@ -230,18 +128,41 @@ func (j *judge) toolLog(text scanned) match {
 			consider(f, false)
 		}
 	}
+	if best.rule != nil && best.rule.Label.Infra() && j.isInDoubt(text, best, from) {
+		best.confidence = ci.Low
+	}
 	if best.rule == nil {
-		return match{passage: text.lastError(from, exit)}
+		return text.lastError(from, exit)
 	}
 	return best.match
 }
 
+// isInDoubt reports whether a log goes on long after an infrastructure fault with no
+// tool giving up, or shows a certain fault of the code before an offset.
+func (j *judge) isInDoubt(text scanned, f fault, before int) bool {
+	const longestAftermath = 16 << 10
+	if !f.rule.Stalls && !text.givesUp() && stepBack(text.Body, len(text.Body), longestAftermath) > f.source {
+		return true
+	}
+	certain := func(r *Rule) bool { return r.Label == ci.CodeFailure && r.Confidence == ci.High }
+	return slices.ContainsFunc(j.faultsBetween(text, 0, before, 1, certain), func(bug fault) bool { return !bug.aside })
+}
+
 // outweighs prefers what is surer, then a fault of the code, then the more specific rule.
 func (f fault) outweighs(other fault) bool {
-	if f.confidence.Sure() != other.confidence.Sure() {
+	switch {
+	case f.confidence.Sure() != other.confidence.Sure():
 		return f.confidence.Sure()
+	case f.confidence.Sure() && f.rule.Label.Infra() != other.rule.Label.Infra() && !f.quotes(other) && !other.quotes(f):
+		return other.rule.Label.Infra()
 	}
 	return f.order < other.order
+}
+
+// quotes reports whether a fault of the code, such as a panic, gives the other for its reason.
+func (f fault) quotes(other fault) bool {
+	const longestReason = 250
+	return !f.rule.Label.Infra() && f.source < other.source && f.offsetOf(other.source)-f.at < longestReason && other.source < f.statement().End
 }
 
 var (
@@ -269,10 +190,11 @@ func (j *judge) weigh(text scanned, f *fault, exit int, near bool) bool {
 	after := readForward(text.Text, f.source, faultReach, nil)
 	later := text.errorsBetween(f.source, exit)
 	recovered := holdsAny(after.lower, recoveryWords)
+	wentOn := later.any && stepBack(text.Body, later.first, pastExit) > f.source
 	switch {
 	case recovered && (later.any || !near), later.unexplained && (f.aside || !near) && !f.rule.Stalls:
 		return false
-	case recovered, later.unexplained && (f.aside || !near):
+	case recovered, later.unexplained && (f.aside || !near || wentOn):
 		f.confidence = ci.Low
 	case f.rule.Stalls && (f.aside || !near):
 		f.confidence = atMost(f.confidence, ci.Medium)
@@ -315,29 +237,39 @@ func (s scanned) errorsBetween(from, to int) (later laterErrors) {
 		}
 		if h.sign == signError {
 			seen++
-			says := readForward(s.Text, h.at, faultReach, nil).lower
+			// make's own line relays any error at all, so it says nothing of this one.
+			says := readForward(s.Text, h.at, faultReach, func(_ []byte, word, _ string) bool {
+				return word == "make:" || strings.HasPrefix(word, "make[") || strings.HasPrefix(word, `{"component":"entrypoint"`)
+			}).lower
 			later.unexplained = seen > mostErrors || !holdsAny(says, relayWords) && !strings.Contains(says, own)
 		}
 	}
 	return later
 }
 
-// lastError returns the line that best tells why a tool gave up: the last error
+// lastError returns the place that best tells why a tool gave up: the last error
 // before its exit that is more than a relay, or else the exit.
-func (s scanned) lastError(from, exit int) passage {
-	line := func(at int) passage {
-		p, _ := recordAround(s, at)
-		if p.says == "" {
-			return p
-		}
-		return p.lineAround(min(p.offsetOf(at), len(p.says)-1))
+func (s scanned) lastError(from, exit int) match {
+	place := func(source int) match {
+		p, _ := recordAround(s, source)
+		return match{passage: p, at: max(0, min(p.offsetOf(source), len(p.says)-1))}
 	}
 	for _, h := range slices.Backward(s.hits) {
-		if from <= h.at && h.at <= exit && s.isError(h) {
-			if p := line(h.at); !holdsAny(p.lower, relayWords) || len(p.says) > 120 && !strings.Contains(p.says, "entrypoint") {
-				return p
-			}
+		if h.at < from {
+			break
+		}
+		if h.at > exit || !s.isError(h) {
+			continue
+		}
+		if m := place(h.at); m.says != "" && !isRelay(m.lineAround(m.at)) {
+			return m
 		}
 	}
-	return line(exit)
+	return place(exit)
+}
+
+// isRelay reports whether a line does no more than pass on the failure of something else.
+func isRelay(line passage) bool {
+	const longestRelay = 120
+	return holdsAny(line.lower, relayWords) && (len(line.says) <= longestRelay || strings.Contains(line.says, "entrypoint"))
 }

@@ -59,9 +59,10 @@ func unrecognised(m match, body string) ci.Verdict {
 		verdict.Missing = []string{"The line that failed the test, or the end of the job's log."}
 		return verdict
 	}
-	verdict.Cause = gist(fieldAround(m.says, len(m.says)-2))
+	line := m.lineAround(m.at)
+	verdict.Cause = gist(fieldAround(line.says, len(line.says)-2))
 	verdict.Summary = fill(noRule.Summary, verdict.Cause)
-	verdict.Evidence = []ci.Evidence{m.statement().Cite()}
+	verdict.Evidence = []ci.Evidence{line.statement().Cite()}
 	verdict.Missing = []string{noRule.Missing}
 	return verdict
 }

@@ -6,12 +6,14 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/flotsam-ci/flotsam/internal/seeded"
 )
 
 func TestMatchesAgreesWithAPlainSearch(t *testing.T) {
 	// A small alphabet makes words overlap. '[' and '{' differ in the case bit but are no letters.
 	letters := rapid.RuneFrom([]rune("aAb[{ "))
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		shortest := rapid.IntRange(MinLength, 12).Draw(t, "shortest")
 		words := rapid.SliceOfN(rapid.StringOfN(letters, shortest, shortest+4, -1), 1, 6).Draw(t, "words")
 		text := strings.Join(rapid.SliceOf(rapid.OneOf(rapid.SampledFrom(words), rapid.StringOfN(letters, 0, 5, -1))).Draw(t, "pieces"), "")
