@@ -75,11 +75,12 @@ func (c *Classifier) Classify(in Input) ci.Verdict {
 }
 
 // check runs the rules that have a Check. The surest verdict among them replaces
-// the plain one, and the others become findings.
+// the plain one, and the others become findings. None excuses a plain bug as infra.
 func (c *Classifier) check(s *Subject, gated []bool) ci.Verdict {
 	var found []*ci.Verdict
 	var best *ci.Verdict
 	outage := s.Plain.Label.Infra() && s.Plain.Confidence.Sure()
+	bug := s.Plain.Label == ci.CodeFailure && (s.Plain.Confidence == ci.High || s.Plain.Confidence.Sure() && !s.inTest)
 	for i, rule := range c.rules {
 		if rule.Check == nil || len(rule.Literals) > 0 && !gated[i] {
 			continue
@@ -94,7 +95,8 @@ func (c *Classifier) check(s *Subject, gated []bool) ci.Verdict {
 		v.Action = cmp.Or(v.Action, rule.Action)
 		v.Cause = cmp.Or(v.Cause, s.Plain.Cause, v.Summary)
 		found = append(found, v)
-		if v.Label != findingOnly && (!outage || rule.OverInfra) && (best == nil || weight(v) > weight(best)) {
+		overruled := outage && !rule.OverInfra || bug && v.Label.Infra()
+		if v.Label != findingOnly && !overruled && (best == nil || weight(v) > weight(best)) {
 			best = v
 		}
 	}

@@ -120,3 +120,11 @@ func FuzzClassify(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, test, log string) { checkAnyVerdict(t, c, test, strings.ToValidUTF8(log, "")) })
 }
+
+func TestReadsSource(t *testing.T) {
+	for id, want := range map[string]bool{"go-compile": true, "lint": true, "data-race": false, "disk-full": false, "a-team-rule": false} {
+		if ReadsSource(id) != want {
+			t.Errorf("ReadsSource(%s) = %t", id, !want)
+		}
+	}
+}

@@ -66,7 +66,7 @@ func recordAround(text scanned, source int) (p passage, aside bool) {
 		if level != severityNone {
 			aside = level == severityAside
 		}
-		if level == severityAside || level == severityRecord {
+		if level == severityAside || level == severityRecord || opensTalk(word, rest) {
 			start = len(sofar)
 		}
 		return false

@@ -60,6 +60,9 @@ func (j *judge) plain(message, output scanned, description string) (match, ci.Ve
 	if m.rule == nil {
 		return m, unrecognised(m, cmp.Or(message.Body, output.Body, description))
 	}
+	if m.rule == testFailed && !m.confidence.Sure() {
+		m.rule = noReason
+	}
 	verdict := m.verdict()
 	if m.whole {
 		for _, text := range [...]scanned{message, output} {

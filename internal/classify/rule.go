@@ -53,7 +53,19 @@ type Rule struct {
 	// heals, so that it can explain a timeout or an exit much later in the log.
 	Stalls       bool
 	BeforeChange bool
+	// InSource marks a mistake that shows in the source text alone.
+	InSource bool
 }
+
+// ReadsSource reports whether a built-in rule's failures follow from the source text
+// alone. Many pull requests make such a mistake independently of each other.
+func ReadsSource(ruleID string) bool {
+	return slices.ContainsFunc(sourceRules(), func(r *Rule) bool { return r.ID == ruleID })
+}
+
+var sourceRules = sync.OnceValue(func() []*Rule {
+	return slices.DeleteFunc(builtinRules(), func(r *Rule) bool { return !r.InSource })
+})
 
 // origin says what printed a passage.
 type origin uint8

@@ -4,14 +4,14 @@ import "github.com/flotsam-ci/flotsam/internal/ci"
 
 var buildRules = []*Rule{
 	{
-		ID: "merge-conflict", Label: ci.CodeFailure, Confidence: ci.High, In: fromTool,
+		ID: "merge-conflict", Label: ci.CodeFailure, Confidence: ci.High, In: fromTool, InSource: true,
 		Doc:      "The pull request does not merge into its branch.",
 		Literals: anyOf("conflict (content)|conflict (modify/delete)|conflict (add/add)|conflict (rename|automatic merge failed|refusing to merge unrelated"),
 		Summary:  "The change does not merge into its branch: {quote}.",
 		Action:   "Rebase the pull request. A retest fails the same way.",
 	},
 	{
-		ID: "go-compile", Label: ci.CodeFailure, Confidence: ci.High,
+		ID: "go-compile", Label: ci.CodeFailure, Confidence: ci.High, InSource: true,
 		Doc: "The Go compiler or `go vet` rejected the source.",
 		Literals: anyOf(": undefined: | undefined (type|and not used|but not used|: cannot use |not enough arguments|too many arguments|redeclared in this",
 			": missing return|: syntax error: |does not implement|: unknown field |assignment mismatch|: invalid operation: |import cycle not allowed",
@@ -22,7 +22,7 @@ var buildRules = []*Rule{
 		Action:  "Fix the source. If it builds for you, rebase and build for the job's platform.",
 	},
 	{
-		ID: "compile", Label: ci.CodeFailure, Confidence: ci.High, In: fromTool,
+		ID: "compile", Label: ci.CodeFailure, Confidence: ci.High, In: fromTool, InSource: true,
 		Doc: "A compiler or parser of C, Rust, Java, TypeScript, Python or shell rejected the source.",
 		Literals: anyOf(": error: |error[e0|compilation error|cannot find symbol|error ts1|error ts2|syntaxerror: |indentationerror|undefined reference to",
 			"syntax error near unexpected|: unbound variable"),
@@ -32,7 +32,7 @@ var buildRules = []*Rule{
 		Action:  "Fix the line that the error names.",
 	},
 	{
-		ID: "go-modules", Label: ci.CodeFailure, Confidence: ci.High, In: fromTool,
+		ID: "go-modules", Label: ci.CodeFailure, Confidence: ci.High, In: fromTool, InSource: true,
 		Doc: "go.mod, go.sum or the vendor directory disagrees with the source or the toolchain.",
 		Literals: anyOf("missing go.sum entry|inconsistent vendoring|updates to go.mod needed|no required module provides|errors parsing go.mod",
 			"go.mod requires go >=|is not in goroot|is not in std|import lookup disabled by|ambiguous import: "),
@@ -40,7 +40,7 @@ var buildRules = []*Rule{
 		Action:  "Run `go mod tidy`, and `go mod vendor` if the project vendors, and commit the result.",
 	},
 	{
-		ID: "lint", Label: ci.CodeFailure, Confidence: ci.High, In: fromTool,
+		ID: "lint", Label: ci.CodeFailure, Confidence: ci.High, In: fromTool, InSource: true,
 		Doc: "A linter or a format check reported findings.",
 		Literals: anyOf("(errcheck)|(govet)|(staticcheck)|(unused)|(ineffassign)|(gosimple)|(revive)|(golint)|(gofmt)|(gofumpt)|(goimports)|(gosec)",
 			"(gocritic)|(misspell)|(unparam)|(gocyclo)|(stylecheck)|(errorlint)|(nolintlint)|(ginkgolinter)|(unconvert)|(prealloc)|(depguard)|(gci)",
@@ -50,7 +50,7 @@ var buildRules = []*Rule{
 		Action:  "Run the linter locally and fix what it lists.",
 	},
 	{
-		ID: "generated-files-stale", Label: ci.CodeFailure, Confidence: ci.High, In: fromTool,
+		ID: "generated-files-stale", Label: ci.CodeFailure, Confidence: ci.High, In: fromTool, InSource: true,
 		Doc:      "A verify script found that checked-in files differ from what their generator writes.",
 		Literals: anyOf("out of date|not up to date|not up-to-date|out of sync|run hack/update|run ./hack/update|need to be updated|needs to be updated|uncommitted changes|tree is dirty"),
 		With:     anyOf("run |generate|make |update-|commit"),
@@ -63,7 +63,7 @@ var buildRules = []*Rule{
 // checkRules are the weakest signs of a fault in the code. They yield to any known fault beside them.
 var checkRules = []*Rule{
 	{
-		ID: "files-differ", Label: ci.CodeFailure, Confidence: ci.Medium, In: fromTool,
+		ID: "files-differ", Label: ci.CodeFailure, Confidence: ci.Medium, In: fromTool, InSource: true,
 		Doc:      "A check printed a unified diff, as golden-file and verify checks do.",
 		Literals: anyOf("+++ b/|+++ /|+++ ./|diff --git"),
 		Pattern:  lazily(`@@ -\d+(?:,\d+)? \+\d+`),
@@ -71,7 +71,7 @@ var checkRules = []*Rule{
 		Action:   "Regenerate the file if the difference is meant; otherwise fix the code.",
 	},
 	{
-		ID: "check-failed", Label: ci.CodeFailure, Confidence: ci.Low, In: fromTool,
+		ID: "check-failed", Label: ci.CodeFailure, Confidence: ci.Low, In: fromTool, InSource: true,
 		Doc:      "A runner lists failed tests or checks, without their reasons.",
 		Literals: anyOf("--- fail: |[build failed]|[setup failed]|failing tests:|blocking test failures|fail! --|test failed!|tests failed|there are test failures"),
 		Summary:  "Tests failed, and this text does not say why: {quote}.",

@@ -20,10 +20,10 @@ func nearFailure(subjects string) *pattern {
 }
 
 // lastResortRules say what little a failure shows when no other rule applies.
-var lastResortRules = []*Rule{jobTimeout, suiteTimeout, interrupted, podNeverStarted, networkError, connectionFailed, bareTimeout, waitExpired, fetchFailed, environmentFailed, testFailed, noRule}
+var lastResortRules = []*Rule{jobTimeout, suiteTimeout, interrupted, podNeverStarted, networkError, connectionFailed, bareTimeout, waitExpired, fetchFailed, environmentFailed, testFailed, noReason, noRule}
 
 // waitRules match a statement that tells only of waiting, so that the cause lies elsewhere in the log.
-var waitRules = []*Rule{suiteTimeout, interrupted, podNeverStarted, bareTimeout, waitExpired, neverTrue}
+var waitRules = []*Rule{suiteTimeout, interrupted, podNeverStarted, bareTimeout, waitExpired, neverTrue, noReason}
 
 var (
 	suiteTimeout = &Rule{
@@ -115,7 +115,13 @@ var (
 		Doc:     "A test failed with a message of its own, which names no known fault and no timeout.",
 		Summary: "The test failed with {quote}.",
 		Action:  "Read the quoted lines and the code that they check.",
-		Missing: "The reason that the test gave.",
+	}
+	noReason = &Rule{
+		ID: "no-reason", Label: ci.Unclassified, Confidence: ci.Low,
+		Doc:     "A test failed, and nothing that it printed reads as a reason.",
+		Summary: "The test failed without a clear reason; its last words are {quote}.",
+		Action:  "Look for a subtest or a step that failed inside it.",
+		Missing: "The line by which the test failed, or the output of what failed inside it.",
 	}
 	noRule = &Rule{
 		ID: "no-rule", Label: ci.Unclassified, Confidence: ci.Low,

@@ -9,8 +9,8 @@ import (
 const goTestReach = 32 << 10
 
 // complaints tell what t.Error printed from what t.Log did, which go test does not.
-var complaints = anyOf("error|fail|expect|want|got |timed out|timeout|deadline|unable|cannot|can't|could not|couldn't",
-	"did not|didn't|never|mismatch|differ|invalid|wrong|should|refused|not found|not equal|missing|incorrect|err:|err =")
+var complaints = anyOf("error|fail|expect|want|got |timed out|timeout|deadline|unable|cannot|can't|couldn't",
+	"didn't|never|mismatch|differ|invalid|wrong|should|refused|missing|incorrect|err:|err =| != |) = |not |wasn't|isn't|doesn't|too many|too few|denied|exceed")
 
 // readGoTest finds the lines of the test that failed at an offset. They follow
 // "--- FAIL", or come before it under -v.

@@ -80,11 +80,11 @@ func opensTalk(word, rest string) bool {
 	switch word {
 	case "##", "###", "####", "/kind", "/sig", "/cc", "/assign", "/retest", "/area", "/triage", "/priority", "**What", "**Anything", "**Reason", "Version-Release":
 		return true
-	case "Expected", "Additional", "Comment", "Anything", "How":
+	case "Expected", "Actual", "Additional", "Comment", "Anything", "How":
 		next, _ := nextToken(rest)
 		return slices.Contains(reportHeadings, word+" "+strings.ToLower(next)) || word == "Comment" && next != "" && isDigit(next[0])
 	}
 	return false
 }
 
-var reportHeadings = anyOf("Expected results:|Expected result:|Expected behavior:|Additional info:|Anything else|How reproducible:")
+var reportHeadings = anyOf("Actual results:|Expected results:|Expected result:|Expected behavior:|Additional info:|Anything else|How reproducible:")

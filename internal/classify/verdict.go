@@ -22,7 +22,7 @@ func (m match) verdict() ci.Verdict {
 		cause = gist(m.says)
 	}
 	quoted := cause
-	if rule != testFailed {
+	if rule != testFailed && rule != noReason {
 		quoted = keepInView(cause, m.says[m.at:min(len(m.says), m.at+12)])
 	}
 	if !m.whole {
@@ -34,6 +34,10 @@ func (m match) verdict() ci.Verdict {
 		Evidence:     []ci.Evidence{shown.statement().Cite()},
 		Cause:        cause,
 		BeforeChange: rule.BeforeChange && m.confidence.Sure(),
+	}
+	if rule == noReason {
+		// What the test happened to log last would make a group of unrelated failures.
+		verdict.Cause = "failed"
 	}
 	if rule.MayTimeOut && holdsAny(m.lower, timeoutWords) {
 		verdict.Label = ci.InfraTimeout
