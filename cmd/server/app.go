@@ -3,11 +3,11 @@ package main
 import (
 	"context"
 	"log/slog"
-	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flotsam-ci/flotsam/internal/api"
+	"github.com/flotsam-ci/flotsam/internal/dashboard"
 	"github.com/flotsam-ci/flotsam/internal/demo"
 	"github.com/flotsam-ci/flotsam/internal/flake"
 	"github.com/flotsam-ci/flotsam/internal/ingest"
@@ -60,6 +60,8 @@ func (a *app) wire(ctx context.Context, db *store.Store) error {
 	a.routes.API = api.New(questions, api.Options{
 		Store: db, Triager: a.triager, Notifier: notifier, Links: links, BaseURL: a.baseURL, Logger: a.logger,
 	})
-	a.routes.Dashboard = http.NotFoundHandler()
+	a.routes.Dashboard = dashboard.New(questions, dashboard.Options{
+		Triager: a.triager, Links: links, Trackers: a.Tracker, BaseURL: a.baseURL, Sample: a.Demo, Logger: a.logger,
+	})
 	return nil
 }

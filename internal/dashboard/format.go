@@ -1,0 +1,164 @@
+package dashboard
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
+
+const day = 24 * time.Hour
+
+// labelLook is how a label is shown. Its colour is the stylesheet's class of the same name.
+type labelLook struct {
+	Letter, Name string
+}
+
+var labelLooks = map[ci.Label]labelLook{
+	ci.PlacementBug:      {"P", "Placement bug"},
+	ci.CodeFailure:       {"C", "Code failure"},
+	ci.TestAccountingBug: {"A", "Test accounting bug"},
+	ci.InfraTimeout:      {"T", "Infra timeout"},
+	ci.InfraError:        {"E", "Infra error"},
+	ci.Unclassified:      {"?", "Unclassified"},
+}
+
+func lookOf(label ci.Label) labelLook { return labelLooks[label] }
+
+// tone is one of the stylesheet's tones. Each has an icon of the same name.
+type tone string
+
+const (
+	good    tone = "good"
+	warn    tone = "warn"
+	bad     tone = "bad"
+	info    tone = "info"
+	neutral tone = "neutral"
+)
+
+// state is how a run's result, a test's state or a fix's is shown.
+type state struct {
+	Tone tone
+	Name string
+}
+
+var states = map[string]state{
+	"success": {good, "Passed"}, "failure": {bad, "Failed"}, "error": {bad, "Error"}, "aborted": {neutral, "Aborted"},
+	"healthy": {good, "Healthy"}, "flaky": {warn, "Flaky"}, "broken": {bad, "Broken"}, "recovered": {info, "Recovered"}, "unknown": {neutral, "Too few runs"},
+	"open": {neutral, "Open"}, "verifying": {info, "Verifying"}, "verified": {good, "Verified"}, "recurred": {bad, "Recurred"},
+}
+
+func stateLook(name string) state { return states[name] }
+
+// along writes a share as a position in a drawing.
+func along(share float64) string { return strconv.FormatFloat(share*100, 'f', 2, 64) + "%" }
+
+// sentence turns an error's text into a sentence.
+func sentence(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
+}
+
+// number writes n with thousands separators.
+func number(n int) string {
+	if n < 0 {
+		return "−" + number(-n)
+	}
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
+}
+
+// count writes n with its noun, which takes an s for any number but one.
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+// percent writes a share, and never rounds "some" to none or "most" to all.
+func percent(share float64) string {
+	switch {
+	case share > 0 && share < 0.001:
+		return "<0.1%"
+	case share > 0 && share < 0.0995, share >= 0.995 && share < 1:
+		return fmt.Sprintf("%.1f%%", min(share*100, 99.9))
+	}
+	return fmt.Sprintf("%.0f%%", share*100)
+}
+
+func ratio(part, whole int) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return float64(part) / float64(whole)
+}
+
+// span writes a duration in the one unit that suits it.
+func span(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%d s", max(0, d/time.Second))
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%d min", d/time.Minute)
+	case d < 2*day:
+		return fmt.Sprintf("%d h", d/time.Hour)
+	}
+	return count(int(d/day), "day")
+}
+
+// ago writes how far t lies from now, in either direction.
+func ago(t time.Time) string {
+	switch d := time.Since(t); {
+	case d.Abs() < time.Minute:
+		return "just now"
+	case d < 0:
+		return "in " + span(-d+time.Minute)
+	default:
+		return span(d) + " ago"
+	}
+}
+
+// stamp writes a moment for reading. The dashboard's clock is UTC, as Prow's is.
+func stamp(t time.Time) string { return t.UTC().Format("Jan 2, 15:04 UTC") }
+
+// iso writes a moment for machines, and nothing for the zero time.
+func iso(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func milliCPU(m int64) string { return number(int(m)) + "m" }
+
+// memory writes bytes in Kubernetes' binary units.
+func memory(bytes int64) string {
+	for i, unit := range []string{"Ti", "Gi", "Mi", "Ki"} {
+		if size := float64(int64(1) << (40 - 10*i)); math.Abs(float64(bytes)) >= size {
+			return strconv.FormatFloat(math.Round(float64(bytes)/size*100)/100, 'f', -1, 64) + unit
+		}
+	}
+	return strconv.FormatInt(bytes, 10)
+}
+
+// shortCommit abbreviates a full commit hash and leaves any other version alone.
+func shortCommit(commit string) string {
+	if len(commit) == 40 {
+		return commit[:9]
+	}
+	return commit
+}
+
+// oneLine folds all white space, line breaks included, to single spaces.
+func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
