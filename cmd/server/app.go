@@ -37,6 +37,11 @@ func (a *app) wire(ctx context.Context, db *store.Store) error {
 		questions.Follow(ctx, a.logger)
 		return nil
 	})
+	// A new server takes no traffic until it has loaded the history.
+	a.routes.Ready = func(ctx context.Context) error {
+		_, err := questions.Snapshot(ctx)
+		return err
+	}
 	if a.Demo {
 		if err := demo.Load(ctx, db, questions, a.triager); err != nil {
 			return err

@@ -73,7 +73,7 @@ func (c *serveCommand) Run(ctx context.Context, shared *program.Flags) error {
 		return err
 	}
 	app.routes = server.Options{
-		Guard: guard, Ready: db.Pool().Ping, Logger: app.logger, RateLimit: int(c.RateLimit), TrustedProxies: c.TrustedProxy,
+		Guard: guard, Logger: app.logger, RateLimit: int(c.RateLimit), TrustedProxies: c.TrustedProxy,
 	}
 	if err := app.wire(ctx, db); err != nil {
 		return err

@@ -81,7 +81,7 @@ func readiness(opts Options) http.HandlerFunc {
 		defer cancel()
 		if err := opts.Ready(ctx); err != nil {
 			opts.Logger.Warn("not ready", "error", err)
-			auth.Refuse(w, r, http.StatusServiceUnavailable, "The database is not answering.")
+			auth.Refuse(w, r, http.StatusServiceUnavailable, "The database is not answering, or its runs are still being loaded.")
 			return
 		}
 		fmt.Fprintln(w, "ok")
