@@ -81,3 +81,6 @@ type Evidence struct {
 	// report escapes its line breaks. StartLine and EndLine then count within it.
 	ReportLine int `json:"report_line,omitempty"`
 }
+
+// TextLines returns the quoted lines as their Text numbers them.
+func (e Evidence) TextLines() (start, end int) { return e.StartLine, e.EndLine }

@@ -169,5 +169,5 @@ func (r *Report) putFirst(test string) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("no test named %q failed", ci.Shorten(test, 200)))
 		return
 	}
-	r.Failures = append(own, others...)
+	r.Failures = slices.Concat(own, others)
 }

@@ -132,7 +132,8 @@ func TestLoggedMessagesKeepTheirLineNumbers(t *testing.T) {
 			if words == "" {
 				continue
 			}
-			want := 1 + strings.Count(log[:strings.Index(log, words)], "\n")
+			before, _, _ := strings.Cut(log, words)
+			want := 1 + strings.Count(before, "\n")
 			if line := got.Message.LineAt(strings.Index(got.Message.Body, words)); line != want {
 				t.Fatalf("%q is on line %d, want %d", words, line, want)
 			}

@@ -58,7 +58,7 @@ func ginkgoSpec(log ci.Text, from, to int) (LogFailure, bool) {
 			continue
 		}
 		var name string
-		reason := line.end
+		var reason int
 		node, state, _ := strings.Cut(line.text, " [")
 		switch heading := strings.TrimLeft(line.text, "S"); {
 		case hasAnyPrefix(heading, ginkgo1Headings):

@@ -153,7 +153,8 @@ func drawReport(t *rapid.T) ([]byte, []seenCase) {
 		if seen.outcome == ci.Failed {
 			seen.message, seen.output = text.Draw(t, "message"), written.Output
 			written.Failure = &seen.message
-		} else if seen.outcome == ci.Skipped {
+		}
+		if seen.outcome == ci.Skipped {
 			written.Skipped = new(string)
 		}
 		suite.Cases, want = append(suite.Cases, written), append(want, seen)
