@@ -89,16 +89,16 @@ func oneOfEachCause(failures []ci.Failure) []ci.Failure {
 }
 
 func (b *bugBoard) likeness(failure *ci.Failure, clues signature.Clues, d *history.Dossier, known []signature.Clues) signature.Likeness {
-	var best signature.Likeness
-	for _, other := range known {
-		if like := clues.Like(other); like.Score > best.Score {
-			best = like
-		}
-	}
 	match := d.Bug.Match
 	named := testsNamed(b.Snapshot, match.Test)
 	sameTest := match.Test != "" && failure.Name != "" && (signature.TestName(match.Test) == failure.Test.Name ||
 		slices.ContainsFunc(b.TestsNamed(failure.Test.Name), func(id history.TestID) bool { return slices.Contains(named, id) }))
+	var best signature.Likeness
+	for _, other := range known {
+		if like := clues.Like(other, sameTest); like.Score > best.Score {
+			best = like
+		}
+	}
 	switch pattern := b.patterns[match.Pattern]; {
 	case slices.Contains(d.Causes, b.Group(failure.Signature.Group)):
 		return signature.Likeness{Score: 1, Reason: "Its failures have the same signature."}

@@ -212,6 +212,7 @@ func TestBugsAreFoundByTheirEvidence(t *testing.T) {
 		{"pattern", saying("figs", "the fence was lost")},
 		{"text", saying("figs", "journal segment 12 overlaps its predecessor")},
 		{"", saying("figs", "timed out")},
+		{"cheese", saying("cheese", "timed out")},
 		{"", saying("figs", "checkpoint is missing")},
 	} {
 		likely, err := d.BugsLike(t.Context(), []ci.Failure{c.failure})

@@ -10,13 +10,19 @@ import (
 type Clues struct {
 	// computed is the rule behind a verdict that was worked out from facts.
 	computed string
+	// infra is the rule behind a sure infra verdict.
+	infra    string
+	masked   string
 	findings []string
 	keywords []string
 }
 
 // CluesOf returns a verdict's clues.
 func CluesOf(verdict *ci.Verdict) Clues {
-	clues := Clues{keywords: Keywords(maskedCause(verdict.Cause, isSureInfra(verdict)))}
+	clues := Clues{masked: maskedCause(verdict.Cause, isSureInfra(verdict))}
+	if clues.keywords = Keywords(clues.masked); isSureInfra(verdict) {
+		clues.infra = verdict.Rule
+	}
 	if verdict.Computed {
 		clues.computed = verdict.Rule
 	}
@@ -35,8 +41,9 @@ type Likeness struct {
 // minShared is the least share of their keywords that two wordings of one cause have in common.
 const minShared = 0.6
 
-// Like compares two failures' clues. The score is zero where they show no one fault.
-func (c Clues) Like(other Clues) Likeness {
+// Like compares two failures' clues. The score is zero where they show no
+// one fault. A generic error shows one only in the same test.
+func (c Clues) Like(other Clues, sameTest bool) Likeness {
 	shared := 0
 	for _, keyword := range c.keywords {
 		if _, found := slices.BinarySearch(other.keywords, keyword); found {
@@ -47,7 +54,7 @@ func (c Clues) Like(other Clues) Likeness {
 	switch {
 	case c.computed != "" && c.computed == other.computed:
 		return Likeness{0.85 + 0.05*share, "It has the same verdict, " + c.computed + "."}
-	case share == 1 && shared >= 2:
+	case share == 1 && shared >= 2, c.masked != "" && c.masked == other.masked && (sameTest || c.infra != "" && c.infra == other.infra):
 		return Likeness{0.9, "It has the same error."}
 	case slices.Contains(other.findings, c.computed):
 		return Likeness{0.7, "It has the same finding, " + c.computed + "."}
