@@ -198,7 +198,7 @@ func TestBugsAreFoundByTheirEvidence(t *testing.T) {
 	d.addBug(bugOn("vague", history.Match{Test: "another test", Pattern: "timed out"}))
 	d.addBug(bugOn("pattern", history.Match{Pattern: "fence.*lost"}))
 	reported := bugOn("text", history.Match{})
-	reported.Text = "Seen twice this week:\n\n--- FAIL: TestLedger (0.31s)\n    ledger_test.go:31: journal segment 7 overlaps its predecessor\n"
+	reported.Text = "Seen twice this week:\n\n--- FAIL: TestLedger (0.31s)\n    ledger_test.go:31: journal segment 7 must not overlap its predecessor\n"
 	d.addBug(reported)
 
 	finding := saying("figs", "no route to host")
@@ -210,7 +210,7 @@ func TestBugsAreFoundByTheirEvidence(t *testing.T) {
 		{"apples", saying("figs", "restoring: checkpoint of pod db-7 is corrupt: bad magic number")},
 		{"bread", finding},
 		{"pattern", saying("figs", "the fence was lost")},
-		{"text", saying("figs", "journal segment 12 overlaps its predecessor")},
+		{"text", saying("figs", "journal segment 12 must not overlap its predecessor")},
 		{"", saying("figs", "timed out")},
 		{"cheese", saying("cheese", "timed out")},
 		{"", saying("figs", "checkpoint is missing")},

@@ -45,10 +45,7 @@ func keywords(masked string) []string {
 			continue
 		}
 		end := wordEnd(masked, at)
-		word := masked[at:end]
-		if len(word) > 3 {
-			word = strings.TrimSuffix(word, "s")
-		}
+		word := singular(masked[at:end])
 		if (previous == "expected" || previous == "got") && word != "map" {
 			key = append(key, previous+"="+word)
 		}

@@ -18,6 +18,25 @@ func words(list string) wordSet {
 	})
 }
 
+// singularWords is for look-ups by keyword.
+func singularWords(list string) wordSet {
+	return sync.OnceValue(func() map[string]bool {
+		set := map[string]bool{}
+		for word := range words(list)() {
+			set[singular(word)] = true
+		}
+		return set
+	})
+}
+
+// singular need not give a real word, only the same one for "pod" and "pods".
+func singular(word string) string {
+	if len(word) > 3 {
+		return strings.TrimSuffix(word, "s")
+	}
+	return word
+}
+
 func (s wordSet) has(word string) bool       { return s()[word] }
 func (s wordSet) hasFolded(word string) bool { return s()[strings.ToLower(word)] }
 
@@ -37,17 +56,17 @@ var (
 	// terms hold a digit, or no vowel, and yet are no particular.
 	terms = words(`k8s e2e x509 ipv4 ipv6 s3 ec2 http2 utf8 int32 int64 uint32 uint64 float64 base64 sha256 oauth2 route53
 		v1 v1beta1 v1alpha1 https httpd`)
-	// commonWords are what any failing test may say. They are singular, as keywords are.
-	commonWords = words(`a about actual after all an and any are as assert assertion assertionerror at be become been before
+	// commonWords are what any failing test may say.
+	commonWords = singularWords(`a about actual after all an and any are as assert assertion assertionerror at be become been before
 		bool but by call can canceled cancelled cannot check code command complete completed condition consistently container
-		context could deadline did do doe empty equal err error eventually exceeded execution exit exited expect expected
+		context could deadline did do does empty equal err error eventually exceeded execution exit exited expect expected
 		fail failed failure false fatal finish for found from function get ginkgo go got had has have in instead interrupted is it
 		job kill killed len length make match matcher message millisecond minute must never nil no non-zero none not null occur
-		occurred of ok on one or out output panic passed pending pod proces reached ready reason received recovered result return
-		returned run running second see should signal start statu step still succeed succeeded succes successful test that the
-		thi time timed timeout to trace true unable unexpected unknown until up value wait waiting want wanted was were when while
+		occurred of ok on one or out output panic passed pending pod process reached ready reason received recovered result return
+		returned run running second see should signal start status step still succeed succeeded success successful test that the
+		this time timed timeout to trace true unable unexpected unknown until up value wait waiting want wanted was were when while
 		with within wrong zero
-		runtime invalid memory addres pointer dereference index range slice bound
+		runtime invalid memory address pointer dereference index range slice bound
 		client rate limiter rpc desc deadlineexceeded cause errors.errorstring contain substring element something went log detail
 		race detected during executed runtime.goexit subtest may called failnow parent`)
 	// nameEndings end fixed names, though they are as long as a generated suffix.
