@@ -76,6 +76,7 @@ func New(q *query.Service, options Options) http.Handler {
 	s.api = humachi.New(router, s.config())
 	s.failureRoutes()
 	s.runRoutes()
+	s.pullRoutes()
 	s.correctionRoutes()
 	s.shiftRoutes()
 	s.adminRoutes()

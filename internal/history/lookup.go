@@ -3,6 +3,7 @@ package history
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 )
@@ -43,7 +44,12 @@ func (s *Snapshot) JobNames() []string { return slices.Sorted(maps.Keys(s.byJob)
 func (s *Snapshot) RunsOfJob(job string) []*Run { return s.byJob[job] }
 
 // RunsOfPull returns a pull request's presubmit runs, at all of its commits.
-func (s *Snapshot) RunsOfPull(pull ci.PullRef) []*Run { return s.byPull[pull] }
+func (s *Snapshot) RunsOfPull(pull ci.PullRef) []*Run { return s.byPull[foldPull(pull)] }
+
+// foldPull drops the case of a repository's name, as GitHub does.
+func foldPull(pull ci.PullRef) ci.PullRef {
+	return ci.PullRef{Repo: strings.ToLower(pull.Repo), Number: pull.Number}
+}
 
 // CurrentTest follows a test's renames to its newest id.
 func (s *Snapshot) CurrentTest(id TestID) TestID { return s.aliases.find(id) }

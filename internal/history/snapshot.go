@@ -123,6 +123,7 @@ func (s *Snapshot) indexRuns(records []*Record) {
 		s.Runs[i], s.byID[run.ID] = run, run
 		s.byJob[run.Job] = append(s.byJob[run.Job], run)
 		if pull, ok := run.Pull(); ok {
+			pull = foldPull(pull)
 			run.pullNumber = int32(len(s.byPull) + 1)
 			if earlier := s.byPull[pull]; earlier != nil {
 				run.pullNumber = earlier[0].pullNumber

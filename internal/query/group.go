@@ -24,6 +24,7 @@ type GroupDetail struct {
 	Onset       *Onset               `json:"onset,omitempty" doc:"Absent where only pull requests have it."`
 	SIG         string               `json:"sig,omitempty" doc:"The suggested owner: the SIG of most of its failures, else the owner of its main job."`
 	Repo        string               `json:"repo,omitempty" doc:"The repository of its example."`
+	Private     bool                 `json:"private,omitempty" doc:"Some of its runs are from a private source."`
 	Corrections []history.Correction `json:"corrections" doc:"Those in force on it, newest first."`
 	// Latest is the example failure, whole.
 	Latest *FailureDetail `json:"example"`
@@ -74,6 +75,7 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 		return nil, err
 	}
 	detail.Signature, detail.Repo = detail.Latest.Signature, detail.Latest.InRun.Repo
+	detail.Private = slices.ContainsFunc(group.Failures, func(f *history.Failure) bool { return f.Run.Private })
 	detail.breakDown(d.scope, d.spreadOf(group))
 	if lastGood, firstBad := d.Onset(group); firstBad != nil {
 		detail.Onset = newOnset(lastGood, firstBad)

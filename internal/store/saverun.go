@@ -29,6 +29,9 @@ func (s *Store) SaveRun(ctx context.Context, run *ci.Run, analysis *ci.Analysis,
 			if id, err = replaceRun(ctx, tx, run, analysis, packed, false); err != nil {
 				return err
 			}
+			if err := queuePull(ctx, tx, run); err != nil {
+				return err
+			}
 			if options.InTx != nil {
 				if err := options.InTx(ctx, tx, id); err != nil {
 					return err

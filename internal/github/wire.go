@@ -1,0 +1,105 @@
+package github
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+const (
+	// GitHub itself ends a request after 10 seconds.
+	timeoutSeconds = 15
+	// maxAnswer is above a page of 100 comments of the greatest size.
+	maxAnswer = 32 << 20
+)
+
+var requestsMetric = promauto.NewCounterVec(prometheus.CounterOpts{
+	Name: "flotsam_github_requests_total",
+	Help: "Requests to GitHub, by method and HTTP status (error without one).",
+}, []string{"method", "code"})
+
+// wire sends requests as GitHub's docs ask: one at a time, a second between
+// writes, and none while a rate limit holds. go-github v60 knows only some of the
+// ways in which a limit is announced, so they are read here.
+type wire struct {
+	second time.Duration
+
+	mu                    sync.Mutex
+	lastWrite, pauseUntil time.Time
+	// limited counts the refusals in a row that gave no time.
+	limited int
+}
+
+func newWire(second time.Duration) *wire { return &wire{second: second} }
+
+// limitError says that GitHub takes no requests for a while.
+type limitError struct {
+	until time.Time
+}
+
+func (e *limitError) Error() string {
+	return "GitHub's rate limit holds until " + e.until.UTC().Format(time.TimeOnly) + " UTC"
+}
+
+func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if time.Now().Before(w.pauseUntil) {
+		return nil, &limitError{w.pauseUntil}
+	}
+	if request.Method != http.MethodGet {
+		time.Sleep(time.Until(w.lastWrite.Add(w.second)))
+		defer func() { w.lastWrite = time.Now() }()
+	}
+	ctx, cancel := context.WithTimeout(request.Context(), timeoutSeconds*w.second)
+	defer cancel()
+	response, err := http.DefaultTransport.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		requestsMetric.WithLabelValues(request.Method, "error").Inc()
+		return nil, err
+	}
+	defer response.Body.Close()
+	requestsMetric.WithLabelValues(request.Method, strconv.Itoa(response.StatusCode)).Inc()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if err != nil {
+		return nil, err
+	}
+	if wait, limited := w.limitIn(response, body); limited {
+		w.pauseUntil = time.Now().Add(wait)
+		return nil, &limitError{w.pauseUntil}
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
+}
+
+// limitIn tells a rate limit from a refusal for want of permission, which is also a 403.
+func (w *wire) limitIn(response *http.Response, body []byte) (wait time.Duration, limited bool) {
+	if response.StatusCode != http.StatusForbidden && response.StatusCode != http.StatusTooManyRequests {
+		// Reads can pass while the limit on writes still holds.
+		if response.Request.Method != http.MethodGet {
+			w.limited = 0
+		}
+		return 0, false
+	}
+	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16); err == nil {
+		return time.Duration(seconds) * time.Second, true
+	}
+	reset, err := strconv.ParseInt(response.Header.Get("X-RateLimit-Reset"), 10, 64)
+	if err == nil && response.Header.Get("X-RateLimit-Remaining") == "0" {
+		// The clocks can differ, and no window is longer than an hour.
+		return min(max(time.Until(time.Unix(reset, 0)), 0)+w.second, time.Hour), true
+	}
+	body = bytes.ToLower(body)
+	if response.StatusCode == http.StatusTooManyRequests || bytes.Contains(body, []byte("rate limit")) || bytes.Contains(body, []byte("abuse")) {
+		w.limited++
+		return 60 * w.second << min(w.limited-1, 5), true
+	}
+	return 0, false
+}

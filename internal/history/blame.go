@@ -1,0 +1,168 @@
+package history
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/flake"
+)
+
+// Blame says whether a failure is the pull request's doing.
+type Blame string
+
+// The answers.
+const (
+	Yours    Blame = "yours"
+	Unclear  Blame = "unclear"
+	NotYours Blame = "not_yours"
+)
+
+var blames = []Blame{Yours, Unclear, NotYours}
+
+// Ground is the reason for a blame.
+type Ground int
+
+// The grounds. docs/bot.md gives the reasoning.
+const (
+	// BeforeChange and FailsWithout are the only grounds for NotYours.
+	BeforeChange Ground = iota
+	FailsWithout
+	// InSource and OnlyHere are the grounds for Yours.
+	InSource
+	OnlyHere
+	NotSeenElsewhere
+	TooLittleProof
+	StoppedElsewhere
+	TooOften
+	TooWide
+)
+
+// Charge is one cause that fails a pull request's checks, and whose it is.
+type Charge struct {
+	Failures []*Failure
+	Blame    Blame
+	Ground   Ground
+	// InARow is the most runs of one job in a row, up to its latest, that have the cause.
+	InARow int
+	// Without is the cause's rate in runs without the change.
+	Without flake.Rate
+}
+
+// court judges the charges against one pull request.
+type court struct {
+	*Snapshot
+	pull     ci.PullRef
+	runs     []*Run
+	audience Audience
+}
+
+// unlikely is the chance below which a run of failures is not put down to a known flake.
+const unlikely = 0.05
+
+func (c court) judge(charge *Charge) {
+	// The job that has failed most often is the hardest to excuse, so it stands for all.
+	example, passedHere := charge.Failures[0], false
+	for i, failure := range charge.Failures {
+		if i > 0 && failure.Run == charge.Failures[i-1].Run {
+			continue
+		}
+		if inARow, passed := c.record(failure); inARow > charge.InARow {
+			example, charge.InARow, passedHere = failure, inARow, passed
+		}
+	}
+	if !slices.ContainsFunc(charge.Failures, func(f *Failure) bool { return !f.BeforeChange || !f.Infra() }) {
+		charge.Blame, charge.Ground = NotYours, BeforeChange
+		return
+	}
+
+	var heard testimony
+	for i, reach := range reaches {
+		heard = c.hear(example, reach)
+		ground := heard.weigh(example, charge, passedHere)
+		if ground == FailsWithout {
+			charge.Blame, charge.Ground, charge.Without = NotYours, ground, heard.rate()
+			return
+		}
+		if i == 0 || charge.Ground == NotSeenElsewhere && ground != NotSeenElsewhere {
+			charge.Ground, charge.Without = ground, heard.rate()
+		}
+		// What the job's own history refutes, other jobs' cannot excuse.
+		if ground == TooOften || ground == TooWide {
+			charge.Ground, charge.Without = ground, heard.rate()
+			break
+		}
+	}
+	charge.Blame = Unclear
+	switch {
+	case passedHere, example.Run.Outage != nil && example.Label().Infra():
+	case readsSource(example) && example.Confidence().Sure() && heard.merged == 0:
+		charge.Blame, charge.Ground = Yours, InSource
+	case charge.InARow > 1 && charge.Ground == NotSeenElsewhere && !c.seenElsewhere(example):
+		charge.Blame, charge.Ground = Yours, OnlyHere
+	}
+}
+
+// record returns how many of the job's runs on the pull request in a row have the
+// failure's cause, and whether the job has passed at the failure's commit.
+func (c court) record(failure *Failure) (inARow int, passed bool) {
+	unbroken := true
+	for _, run := range slices.Backward(c.runs) {
+		if run.Job != failure.Run.Job || run.Result == ci.RunAborted || CompareRuns(run, failure.Run) > 0 {
+			continue
+		}
+		switch {
+		case run.Result == ci.RunSuccess:
+			unbroken, passed = false, passed || run.Pulls[0].SHA == failure.Run.Pulls[0].SHA
+		case failure.Group.has(run):
+			if unbroken {
+				inARow++
+			}
+		case couldShow(run, failure):
+			unbroken = false
+		}
+	}
+	return inARow, passed
+}
+
+// seenElsewhere reports whether a later run, which may or may not hold the change, has the cause.
+func (c court) seenElsewhere(failure *Failure) bool {
+	return slices.ContainsFunc(failure.Group.Failures, func(other *Failure) bool {
+		return !c.holdsChange(other.Run) && c.audience.sees(other.Run) && other.Run.Started.After(failure.Run.Started)
+	})
+}
+
+func (c court) holdsChange(run *Run) bool {
+	return slices.ContainsFunc(run.Pulls, func(pull ci.Pull) bool { return pull.Number == c.pull.Number }) && strings.EqualFold(run.Repo, c.pull.Repo)
+}
+
+// readsSource reports whether a failure follows from the source text alone, as a compile error does.
+func readsSource(failure *Failure) bool {
+	return failure.Label() == ci.CodeFailure && slices.Contains([]string{
+		"merge-conflict", "go-compile", "compile", "go-modules", "lint", "generated-files-stale", "files-differ", "check-failed",
+	}, failure.Rule)
+}
+
+// weigh returns FailsWithout if the testimony excuses the charge, and otherwise why it does not.
+func (t *testimony) weigh(example *Failure, charge *Charge, passedHere bool) Ground {
+	inRun := 0
+	for _, failure := range charge.Failures {
+		if failure.Run == example.Run {
+			inRun++
+		}
+	}
+	switch {
+	case t.failed == 0:
+		return NotSeenElsewhere
+	case !t.proves(example):
+		return TooLittleProof
+	case t.stopped():
+		return StoppedElsewhere
+	case inRun >= massFailure && inRun > 5*t.widest:
+		return TooWide
+	case !passedHere && math.Pow(t.highestRate(), float64(charge.InARow-1)) < unlikely:
+		return TooOften
+	}
+	return FailsWithout
+}
