@@ -20,7 +20,7 @@ linters:
             - {pkg: github.com/flotsam-ci/flotsam/, desc: imports point down the layers in docs/architecture.md}
         parsers:
           list-mode: lax
-          files: ["**/internal/{parse,redact,literal}/**", "!$test"]
+          files: ["**/internal/{parse,redact,literal,markdown}/**", "!$test"]
           deny: *upward
           allow:
             - github.com/flotsam-ci/flotsam/internal/ci

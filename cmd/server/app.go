@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"log/slog"
+	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flotsam-ci/flotsam/internal/api"
+	"github.com/flotsam-ci/flotsam/internal/bot"
 	"github.com/flotsam-ci/flotsam/internal/dashboard"
 	"github.com/flotsam-ci/flotsam/internal/demo"
 	"github.com/flotsam-ci/flotsam/internal/flake"
@@ -61,6 +63,10 @@ func (a *app) wire(ctx context.Context, db *store.Store) error {
 	}
 	a.tasks = append(a.tasks, watcher.Run, notifier.Run)
 
+	if _, err := a.wireBot(db, questions); err != nil {
+		return err
+	}
+
 	links := prow.Links{Deck: a.DeckURL, GCSWeb: a.GCSWebURL}
 	a.routes.API = api.New(questions, api.Options{
 		Store: db, Triager: a.triager, Notifier: notifier, Links: links, BaseURL: a.baseURL, Logger: a.logger,
@@ -69,4 +75,20 @@ func (a *app) wire(ctx context.Context, db *store.Store) error {
 		Triager: a.triager, Links: links, Trackers: a.Tracker, BaseURL: a.baseURL, Sample: a.Demo, Logger: a.logger,
 	})
 	return nil
+}
+
+// wireBot returns nil where no repository asks for a bot. Sample data never reaches GitHub.
+func (a *app) wireBot(db *store.Store, questions *query.Service) (*bot.Bot, error) {
+	if a.Demo || len(a.GitHub.Repo)+len(a.GitHub.Issues) == 0 {
+		return nil, nil
+	}
+	github, err := bot.New(db, questions, bot.Options{Flags: a.GitHub, BaseURL: a.baseURL, Logger: a.logger})
+	if err != nil {
+		return nil, err
+	}
+	a.tasks = append(a.tasks, github.Run)
+	if webhook := github.Webhook(); webhook != nil {
+		a.routes.Signed = map[string]http.Handler{bot.WebhookPath: webhook}
+	}
+	return github, nil
 }

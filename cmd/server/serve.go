@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/auth"
+	"github.com/flotsam-ci/flotsam/internal/bot"
 	"github.com/flotsam-ci/flotsam/internal/dashboard"
 	"github.com/flotsam-ci/flotsam/internal/ingest"
 	"github.com/flotsam-ci/flotsam/internal/postgres"
@@ -29,6 +30,8 @@ type serveCommand struct {
 	DeckURL   string              `group:"Links" help:"Prow's front end, for runs whose metadata names no page." placeholder:"URL"`
 	GCSWebURL string              `group:"Links" name:"gcsweb-url" help:"A gcsweb to open artifacts in, in place of Google's console." placeholder:"URL"`
 	Tracker   []dashboard.Tracker `group:"Links" sep:"none" help:"The new-bug page of a GitHub, Jira or Bugzilla, for prefilled reports." placeholder:"URL"`
+
+	GitHub bot.Flags `group:"GitHub" embed:"" prefix:"github-"`
 
 	Public       bool           `group:"Access" help:"Let everyone who can connect read without signing in."`
 	ExternalURL  *url.URL       `group:"Access" help:"Where people reach the server through a proxy, for links and sign-in." placeholder:"URL"`

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/classify"
 	"github.com/flotsam-ci/flotsam/internal/flake"
 )
 
@@ -139,9 +140,7 @@ func (c court) holdsChange(run *Run) bool {
 
 // readsSource reports whether a failure follows from the source text alone, as a compile error does.
 func readsSource(failure *Failure) bool {
-	return failure.Label() == ci.CodeFailure && slices.Contains([]string{
-		"merge-conflict", "go-compile", "compile", "go-modules", "lint", "generated-files-stale", "files-differ", "check-failed",
-	}, failure.Rule)
+	return failure.Label() == ci.CodeFailure && classify.ReadsSource(failure.Rule)
 }
 
 // weigh returns FailsWithout if the testimony excuses the charge, and otherwise why it does not.

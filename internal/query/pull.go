@@ -7,7 +7,6 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/flake"
 	"github.com/flotsam-ci/flotsam/internal/history"
-	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
 // provenCauses is how many of a pull request's causes come with their evidence.
@@ -155,10 +154,4 @@ func blameReason(charge *history.Charge) string {
 	default:
 		return fmt.Sprintf("It failed this way here, and %s.", never)
 	}
-}
-
-// GitHubProblems lists what keeps the bot from its work, each with its remedy.
-func (s *Service) GitHubProblems(ctx context.Context) ([]store.ThreadProblem, error) {
-	problems, err := s.store.ThreadProblems(ctx)
-	return orEmpty(problems), err
 }

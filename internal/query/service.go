@@ -113,7 +113,11 @@ func (s *Service) advance(ctx context.Context, feed *store.Feed, wanted store.Re
 // Follow keeps the snapshot current until ctx ends, so that requests seldom wait for one.
 func (s *Service) Follow(ctx context.Context, logger *slog.Logger) {
 	for {
-		if _, err := s.Newest(ctx); err != nil && ctx.Err() == nil {
+		_, err := s.Newest(ctx)
+		if err == nil {
+			err = s.warm(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
 			logger.Warn("cannot load new runs", "error", err)
 		}
 		select {

@@ -17,6 +17,7 @@ type Status struct {
 	NewestRun time.Time `json:"newest_run,omitzero" doc:"When the newest stored run finished."`
 	Stalled   bool      `json:"stalled" doc:"Some source has stopped delivering."`
 	store.Progress
+	GitHub []store.ThreadProblem `json:"github_problems" doc:"What keeps the GitHub bot from its work."`
 }
 
 // Status returns the totals over all time. When nothing is pending they are
@@ -43,10 +44,11 @@ func (s *Service) status(ctx context.Context, tolerated time.Duration) (*Status,
 	if err != nil {
 		return nil, err
 	}
+	problems, err := s.store.ThreadProblems(ctx)
 	return &Status{
 		Runs: len(snapshot.Runs), Results: snapshot.Results, Failures: snapshot.Failures, Groups: len(snapshot.Groups),
-		NewestRun: newestRun(snapshot), Stalled: progress.Stalled(), Progress: progress,
-	}, nil
+		NewestRun: newestRun(snapshot), Stalled: progress.Stalled(), Progress: progress, GitHub: orEmpty(problems),
+	}, err
 }
 
 func newestRun(snapshot *history.Snapshot) time.Time {
