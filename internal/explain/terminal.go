@@ -145,6 +145,9 @@ func (p *page) failure(f *Explanation) {
 }
 
 func location(e ci.Evidence) string {
+	if e.StartLine == 0 {
+		return e.File
+	}
 	lines := strconv.Itoa(e.StartLine)
 	if e.EndLine > e.StartLine {
 		lines += "-" + strconv.Itoa(e.EndLine)
@@ -164,7 +167,7 @@ func (p *page) evidence(evidence []ci.Evidence) {
 		numbered := len(lines) == e.EndLine-e.StartLine+1
 		for i, line := range lines {
 			number := ""
-			if numbered || i == 0 {
+			if e.StartLine > 0 && (numbered || i == 0) {
 				number = strconv.Itoa(e.StartLine + i)
 			}
 			left := len(lines) - i

@@ -96,7 +96,7 @@ func isPlaceholder(value string) bool {
 	case '&':
 		return strings.Contains(value, "{")
 	case '<', '[', '{', '(', '|', '>':
-		return true
+		return len(value) < 8 || !hasByte(value, isDigit) || strings.ContainsAny(value, ">]})")
 	}
 	return false
 }

@@ -42,6 +42,8 @@ type assignment struct {
 	quote byte
 	// deliberate marks a flag, a variable, or a key of JSON or YAML, as against a colon in a sentence.
 	deliberate bool
+	// spaced marks a value that only follows its name, and standalone one that is no part of a list or a URL.
+	spaced, standalone bool
 }
 
 // setting finds the value given to the name that ends with the word at s[start:end].
@@ -52,10 +54,12 @@ func setting(s string, start, end int, level certainty) span {
 	if end == len(s) || isURLSafe(s[end]) {
 		return span{}
 	}
-	a, ok := readAssignment(s, skipBack(s, start, 64, isDotted), end)
-	if !ok {
+	nameStart := skipBack(s, start, 64, isDotted)
+	a, ok := readAssignment(s, nameStart, end)
+	if !ok || a.spaced && level == maybe {
 		return span{}
 	}
+	a.standalone = level == sure && (nameStart == 0 || s[nameStart-1] <= ' ')
 	accept := a.accepts()
 	value := s[a.start:skip(s, a.start, sample, accept)]
 	if isPlaceholder(value) || !a.holdsSecret(value, level) {
@@ -86,6 +90,11 @@ func readAssignment(s string, nameStart, nameEnd int) (assignment, bool) {
 		a.deliberate = a.deliberate || indent == 0 || s[indent-1] == '\n' || s[indent-1] == '{' || s[indent-1] == ','
 	case strings.HasPrefix(a.name, "--") && sign > at && !strings.HasPrefix(rest, "-"):
 		a.deliberate = true
+	case sign > at:
+		a.spaced = true
+	case nameStart > 0 && s[nameStart-1] == '<' && strings.HasPrefix(rest, ">"):
+		a.start, a.quote, a.deliberate = sign+1, '<', true
+		return a, true
 	default:
 		return a, false
 	}
@@ -111,12 +120,18 @@ func (a *assignment) accepts() func(byte) bool {
 	if quote := a.quote; quote != 0 {
 		return func(c byte) bool { return c != quote && c != '\n' && c != '\\' }
 	}
-	return func(c byte) bool { return c > ' ' && !isQuote(c) && strings.IndexByte(",;&}`", c) < 0 }
+	ends := ",;&}`"
+	if a.standalone {
+		ends = "`"
+	}
+	return func(c byte) bool { return c > ' ' && !isQuote(c) && strings.IndexByte(ends, c) < 0 }
 }
 
 func (a *assignment) holdsSecret(value string, level certainty) bool {
 	variable := !hasByte(a.name, isLower)
 	switch {
+	case a.spaced:
+		return looksRandom(value) && !strings.ContainsAny(value, " :.")
 	case level == sure:
 		word := !hasByte(value, func(c byte) bool { return !isLower(c) && !isUpper(c) && c != '.' && c != ':' })
 		return a.deliberate || a.quote != 0 || !word && len(value) >= 6 || looksRandom(value)

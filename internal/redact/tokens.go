@@ -94,7 +94,7 @@ func startsWithPort(s string) bool {
 func bearerToken(s string, _, end int) span {
 	start := skip(s, end, 8, isBlank)
 	token := s[start:skip(s, start, sample, isTokenByte)]
-	if start == end || len(token) < 8 || isPlaceholder(token) || len(token) < 20 && !hasByte(token, isDigit) || strings.HasSuffix(token, "realm=") {
+	if start == end || len(token) < 8 || isPlaceholder(token) || len(token) < 16 && !hasByte(token, isDigit) || strings.HasSuffix(token, "realm=") {
 		return span{}
 	}
 	return span{start, withoutFullStop(s, skip(s, start, len(s), isTokenByte))}

@@ -193,6 +193,37 @@ func TestOutcomesFollowThePlacesOfTheCases(t *testing.T) {
 	})
 }
 
+func TestAnyRunHasACauseAndEveryWrapperACore(t *testing.T) {
+	triager := newTriager(t)
+	paths := rapid.SampledFrom([]string{"artifacts/junit_runner.xml", "artifacts/junit.xml", "artifacts/e2e/up/artifacts/junit.xml"})
+	suites := rapid.SampledFrom([]string{"s", "step graph", "cluster install", "kubetest"})
+	names := rapid.SampledFrom([]string{"TestA", "TestA/b", "TestA/b:_overall", "a: overall", "a b", "Timeout", "Test", "Up",
+		step("up"), step("install"), prePhase, testPhase, "Run multi-stage test e2e", "Run test e2e"})
+	messages := rapid.SampledFrom([]string{"", panicked, noLease, podFailed("up"), "FAIL! -- a b"})
+	rapid.Check(t, func(t *rapid.T) {
+		content := map[string]string{"build-log.txt": rapid.SampledFrom([]string{"", goTestLog}).Draw(t, "log")}
+		for range rapid.IntRange(0, 20).Draw(t, "cases") {
+			testCase := pass(names.Draw(t, "name"))
+			if rapid.IntRange(0, 4).Draw(t, "outcome") < 4 {
+				testCase = fail(names.Draw(t, "name"), messages.Draw(t, "message"))
+			}
+			content[paths.Draw(t, "path")] += suite(suites.Draw(t, "suite"), testCase)
+		}
+		analysis, err := triager.Run(t.Context(), &ci.Run{Result: ci.RunFailure}, (&folder{content: content}).files())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if first := analysis.Failures[0]; first.Flaked || first.Kind == ci.KindWrapper {
+			t.Fatalf("nothing explains the run: %q", outline(analysis))
+		}
+		for _, f := range analysis.Failures {
+			if inner := analysis.Failures[f.Inner]; f.Kind == ci.KindWrapper && (inner.Kind == ci.KindWrapper || inner.Flaked && !f.Flaked) {
+				t.Fatalf("%s has no core: %q", f.Name, outline(analysis))
+			}
+		}
+	})
+}
+
 func TestOnlyNeededFilesAreFetched(t *testing.T) {
 	const report, log, nodes = "artifacts/junit.xml", "build-log.txt", "artifacts/e2e/gather/artifacts/nodes.json"
 	for _, test := range []struct {

@@ -45,7 +45,7 @@ func (r *reading) linkWrappers() {
 	}
 	linkPods(pods, filter(tests, func(f *failure) bool { return !r.stepPassed(f.Step) }))
 	linkKubetest(filter(steps, func(f *failure) bool { return f.runner == kubetest }), tests)
-	linkInstall(filter(decisive, func(f *failure) bool { return f.Suite == installSuite }), pods)
+	linkInstall(filter(decisive, func(f *failure) bool { return f.runner == noRunner && f.Suite == installSuite }), pods)
 }
 
 // stepPassed reports whether ci-operator says that a step passed. What failed in it explains no other step.
@@ -64,7 +64,7 @@ func (r *reading) stepPassed(folder string) bool {
 func linkParents(failures []*failure) {
 	type key struct{ step, suite, scope, name string }
 	goTests := filter(failures, func(f *failure) bool {
-		return f.Kind != ci.KindAggregated && f.runner == noRunner && isGoTest(f.Name)
+		return f.Kind != ci.KindAggregated && f.runner == noRunner && f.Suite != installSuite && isGoTest(f.Name)
 	})
 	byName := make(map[key]*failure, len(goTests))
 	for _, f := range goTests {
