@@ -30,6 +30,18 @@ func TestChanges(t *testing.T) {
 	}
 }
 
+func TestBoundsAllowForLuckyPasses(t *testing.T) {
+	for runs, want := range map[string][2]int{
+		passes(60) + fails(5):                  {59, 60},
+		passes(80) + strings.Repeat("F..", 14): {72, 80},
+		fails(10) + passes(20):                 {9, 10},
+	} {
+		if last, first := Changes(history(runs))[0].Bounds(); [2]int{last, first} != want {
+			t.Errorf("%s changes between %d and %d, want %v", runs, last, first, want)
+		}
+	}
+}
+
 func TestFalseAlarms(t *testing.T) {
 	const tests, runs = 20000, 200
 	random := rand.New(rand.NewPCG(3, 4))

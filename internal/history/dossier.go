@@ -85,7 +85,8 @@ func (s *Snapshot) Dossier(bug *Bug, tests []TestID, matched []*Failure) *Dossie
 func (d *Dossier) causes(c *cause) []*Group {
 	sizes, known := map[*Group]int{}, map[*Group]bool{}
 	for _, failure := range d.Failures {
-		if c.names(failure) || c.explains(failure) {
+		// A group that holds only wrappers is no cause.
+		if len(failure.Group.Failures) > 0 && (c.names(failure) || c.explains(failure)) {
 			sizes[failure.Group]++
 			if c.names(failure) || failure.Run.Started.Before(d.Bug.CreatedAt) {
 				known[failure.Group] = true

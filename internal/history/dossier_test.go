@@ -145,6 +145,29 @@ func TestACauseThatNeverRepeatsItsWordsStillRecurs(t *testing.T) {
 	}
 }
 
+func TestAPatternThatNeverMatchedIsNeverVerified(t *testing.T) {
+	var w world
+	w.play("a", 0, dots(100))
+	bug := &history.Bug{BugFields: fixedAt(10)}
+	bug.Match.Pattern = "mistyped"
+	if got := describeFix(w.snapshot().Dossier(bug, nil, nil)); got != "verifying 0/59" {
+		t.Errorf("fix is %s", got)
+	}
+}
+
+func TestABugThatFailsNoTestNeedsGreenRuns(t *testing.T) {
+	var w world
+	for _, run := range w.play("a", 0, "F.F.F..G.") {
+		run.Listed.Clear()
+	}
+	bug := &history.Bug{BugFields: fixedAt(6)}
+	bug.Match.Group = 1
+	s := w.snapshot()
+	if got := describeFix(s.Dossier(bug, nil, s.Candidates(bug.Match, nil))); got != "verifying 2/5" {
+		t.Errorf("fix is %s", got)
+	}
+}
+
 func TestAnOpenBugStopsOnceItsSilenceIsUnlikely(t *testing.T) {
 	for quiet, want := range map[int]bool{0: true, 58: true, 59: false} {
 		var w world

@@ -153,8 +153,8 @@ func (d *Dossier) tests() []TestID {
 			counts[failure.Test]++
 		}
 	}
-	if len(d.own) == 0 && d.Bug.Match.Test != "" {
-		// A name that no report has holds id 0, which never runs, so nothing is verified by it.
+	if match := d.Bug.Match; len(d.own) == 0 && (match.Test != "" || match.Job == "") {
+		// Id 0 never runs, so a mistyped name or pattern is not verified by runs that could never fail it.
 		return append([]TestID{0}, d.named...)
 	}
 	tests := slices.SortedFunc(maps.Keys(counts), func(a, b TestID) int {
