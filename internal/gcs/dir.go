@@ -1,6 +1,7 @@
 package gcs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,25 @@ func (d Dir) Open(_ context.Context, name string) (io.ReadCloser, error) {
 	if !inside {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	}
-	return os.OpenInRoot(d.Path, local)
+	root, err := os.OpenRoot(d.Path)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	defer root.Close()
+	// Opening a named pipe would otherwise wait for a writer.
+	file, err := root.OpenFile(local, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return nil, cmp.Or(err, error(&fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}))
+	}
+	return file, nil
+}
+
+func unreadable(err error) error {
+	return &SetupError{fmt.Sprintf("cannot read the directory: %v", err)}
 }
 
 // List implements Bucket.
@@ -37,7 +56,7 @@ func (d Dir) List(ctx context.Context, q Query) ([]Object, error) {
 	// Opened anew each time, so that a directory swapped for another is followed.
 	root, err := os.OpenRoot(d.Path)
 	if err != nil {
-		return nil, &SetupError{fmt.Sprintf("cannot read the directory: %v", err)}
+		return nil, unreadable(err)
 	}
 	defer root.Close()
 	local, inside := strings.CutPrefix(q.Folder, d.Mount)
@@ -139,6 +158,9 @@ func (w *dirWalk) keep(object Object) {
 func unlessGone(err error) error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return unreadable(err)
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"cloud.google.com/go/auth"
 	"cloud.google.com/go/storage"
 	"github.com/googleapis/gax-go/v2"
 	"google.golang.org/api/googleapi"
@@ -22,8 +23,9 @@ import (
 )
 
 const (
-	// callDeadline bounds one listing, or one object from first byte to last.
-	callDeadline = 150 * time.Second
+	// The deadlines bound one listing, and one object from first byte to last.
+	listDeadline     = 150 * time.Second
+	downloadDeadline = 8 * time.Minute
 	// callAttempts rides out a blip. A longer outage is the caller's to retry.
 	callAttempts = 6
 )
@@ -80,7 +82,7 @@ func (b *Remote) Private() bool { return b.signedIn.Load() != nil }
 
 // List implements Bucket.
 func (b *Remote) List(ctx context.Context, q Query) (objects []Object, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callDeadline)
+	ctx, cancel := context.WithTimeout(ctx, listDeadline)
 	defer cancel()
 	query, err := storageQuery(q)
 	if err != nil {
@@ -132,7 +134,7 @@ func storageQuery(q Query) (*storage.Query, error) {
 
 // Open implements Bucket. The client resumes a body that is cut, and checks its checksum.
 func (b *Remote) Open(ctx context.Context, name string) (io.ReadCloser, error) {
-	ctx, cancel := context.WithTimeout(ctx, callDeadline)
+	ctx, cancel := context.WithTimeout(withRequestLimit(ctx, 2*callAttempts), downloadDeadline)
 	var reader *storage.Reader
 	err := b.call(ctx, name, func(bucket *storage.BucketHandle) (err error) {
 		reader, err = bucket.Object(name).NewReader(ctx)
@@ -166,6 +168,9 @@ func (b *Remote) call(ctx context.Context, name string, request func(*storage.Bu
 		return &fs.PathError{Op: "open", Path: b.url(name), Err: fs.ErrNotExist}
 	case errors.Is(err, storage.ErrBucketNotExist):
 		return &SetupError{fmt.Sprintf("the bucket gs://%s does not exist: check its name", b.name)}
+	case rejectedCredentials(err):
+		return &SetupError{fmt.Sprintf("Google rejects the default credentials: run `gcloud auth application-default login` "+
+			"or renew GOOGLE_APPLICATION_CREDENTIALS (%v)", err)}
 	case denied(err):
 		return &SetupError{fmt.Sprintf("no permission to read %s: check the name, and give Flotsam credentials with roles/storage.objectViewer on the bucket", b.url(name))}
 	}
@@ -190,6 +195,11 @@ func denied(err error) bool {
 	return ok && (refusal.Code == http.StatusUnauthorized || refusal.Code == http.StatusForbidden)
 }
 
+func rejectedCredentials(err error) bool {
+	refusal, ok := errors.AsType[*auth.Error](err)
+	return ok && refusal.Response != nil && !refusal.Temporary()
+}
+
 type download struct {
 	body   io.ReadCloser
 	cancel context.CancelFunc
@@ -198,7 +208,7 @@ type download struct {
 
 func (d *download) Read(p []byte) (int, error) {
 	n, err := d.body.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a dropped connection, not the end.
 		// Not wrapped: a parser would take io.ErrUnexpectedEOF for a short file.
 		err = errors.New(d.name + ": " + err.Error())
 	}

@@ -2,11 +2,13 @@ package gcs
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,6 +29,18 @@ var (
 	})
 )
 
+var errKeepsBreaking = errors.New("the download keeps breaking off")
+
+type requestsLeft struct{}
+
+// withRequestLimit bounds the requests made under a context. Left alone, the
+// client would resume a body that is always cut without pause or end.
+func withRequestLimit(ctx context.Context, limit int32) context.Context {
+	left := new(atomic.Int32)
+	left.Store(limit)
+	return context.WithValue(ctx, requestsLeft{}, left)
+}
+
 // transport counts requests, and ends one that stalls so that the client can try again.
 type transport struct {
 	next  http.RoundTripper
@@ -40,6 +54,9 @@ func newTransport() transport {
 }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if left, ok := request.Context().Value(requestsLeft{}).(*atomic.Int32); ok && left.Add(-1) < 0 {
+		return nil, errKeepsBreaking
+	}
 	operation := "read"
 	if strings.HasSuffix(request.URL.EscapedPath(), "/o") {
 		operation = "list"
