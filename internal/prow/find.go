@@ -1,7 +1,6 @@
 package prow
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"math/rand/v2"
@@ -97,7 +96,7 @@ func (f *Finder) Poll(ctx context.Context) ([]Found, error) {
 		f.nextWalk = f.polls + slowestPace
 	}
 	// A link and a walk can both lead to a run.
-	slices.SortFunc(found, func(a, b Found) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(found, func(a, b Found) int { return strings.Compare(b.Path, a.Path) })
 	found = slices.CompactFunc(found, func(a, b Found) bool { return a.Path == b.Path })
 	slices.SortStableFunc(found, func(a, b Found) int { return b.Started.Compare(a.Started) })
 	return found, err
@@ -220,24 +219,11 @@ func (s *Source) OneRun() bool {
 }
 
 func (s *Source) namedRun(ctx context.Context) (RunPath, error) {
-	if job, id, isLink := SplitLink(s.scope); isLink {
-		run, err := s.follow(ctx, job, gcs.Object{Name: id + ".txt"})
-		if isDeadLink(err) {
-			err = &gcs.SetupError{Problem: s.Name + " is no link to a run of its job: check the address"}
-		}
-		return run, err
+	run, err := s.runAt(ctx, s.root+s.scope)
+	if isDeadLink(err) {
+		err = &gcs.SetupError{Problem: s.Name + " is no link to a run of its job: check the address"}
 	}
-	run, _, _ := SplitPath(s.root + s.scope)
-	return run, nil
-}
-
-// started returns the time in a run's started.json, and else the one in its id, if any.
-func (s *Source) started(ctx context.Context, path string, id buildID) (time.Time, error) {
-	var started startedJSON
-	if _, err := s.decode(ctx, asFolder(path)+startedFile, &started); err != nil && !isMissing(err) {
-		return time.Time{}, err
-	}
-	return cmp.Or(started.Timestamp.Time, id.created()), nil
+	return run, err
 }
 
 // Ended reports, in one request, whether a run has a finished.json.

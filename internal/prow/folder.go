@@ -31,18 +31,21 @@ type Folder struct {
 	warnings []string
 }
 
-// List lists the run at path.
+// List lists the run at path, which may be a link's.
 func (s *Source) List(ctx context.Context, path string) (*Folder, error) {
+	run, err := s.runAt(ctx, path)
+	if err != nil {
+		return nil, err
+	}
 	objects, err := s.bucket.List(ctx, gcs.Query{
-		Folder: asFolder(path), Deep: true,
+		Folder: asFolder(run.Path), Deep: true,
 		Glob: strings.Replace(triage.Glob, "{", "{"+startedFile+","+finishedFile+","+prowJobFile+",", 1),
 		Keep: func(name string) bool { return isMetadata(name) || triage.Role(name) != triage.RoleNone },
 	})
 	if err != nil {
 		return nil, err
 	}
-	folder := &Folder{source: s, metadata: map[string]gcs.Object{}}
-	folder.path, _, _ = SplitPath(path)
+	folder := &Folder{source: s, path: run, metadata: map[string]gcs.Object{}}
 	var listing []byte
 	for _, object := range objects {
 		listing = append(listing, object.Name...)
@@ -85,8 +88,8 @@ func OpenRun(ctx context.Context, input string) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	run, _, isRun := SplitPath(location.Path)
-	job, id, isLink := SplitLink(location.Path)
+	_, _, isRun := SplitPath(location.Path)
+	_, _, isLink := SplitLink(location.Path)
 	if !isRun && !isLink {
 		return nil, fmt.Errorf("%s is not a run: its path should end in JOB/BUILD-ID", location)
 	}
@@ -95,13 +98,8 @@ func OpenRun(ctx context.Context, input string) (*Folder, error) {
 		return nil, err
 	}
 	source := &Source{bucket: bucket, origin: location.Source()}
-	if !isRun {
-		source.root, _ = layoutRoot(location.Path)
-		if run, err = source.follow(ctx, job, gcs.Object{Name: id + ".txt"}); err != nil {
-			return nil, fmt.Errorf("the link %s: %w", location, err)
-		}
-	}
-	folder, err := source.List(ctx, run.Path)
+	source.root, _ = layoutRoot(location.Path)
+	folder, err := source.List(ctx, location.Path)
 	if err == nil && folder.Changed.IsZero() {
 		err = fmt.Errorf("%s holds no reports, logs or metadata: the run may have expired from the bucket", location)
 	}

@@ -108,11 +108,16 @@ func (f *Finder) newRuns(ctx context.Context, job *jobFolder) ([]Found, error) {
 	}
 
 	found := make([]Found, len(entries))
-	group, groupCtx := errgroup.WithContext(ctx)
+	var group errgroup.Group
 	group.SetLimit(parallelLinks)
 	for i, e := range entries {
 		found[i].Started = cmp.Or(e.id.created(), latest.Add(time.Duration(i+1-len(entries))*time.Hour))
-		group.Go(func() (err error) { found[i].Path, err = f.resolve(groupCtx, job, e); return err })
+		group.Go(func() (err error) {
+			if found[i].Path, err = f.resolve(ctx, job, e); err != nil {
+				found[i].Path = job.folder + e.object.Name // List follows the link, so its trouble is one run's.
+			}
+			return ctx.Err()
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -120,10 +125,7 @@ func (f *Finder) newRuns(ctx context.Context, job *jobFolder) ([]Found, error) {
 
 	job.floor = floor
 	job.remember(entries, latest)
-	scope := f.source.root + f.source.pullsInScope()
-	return slices.DeleteFunc(found, func(run Found) bool {
-		return run.Path == "" || job.links && !strings.HasPrefix(run.Path, scope)
-	}), nil
+	return slices.DeleteFunc(found, func(run Found) bool { return run.Path == "" }), nil
 }
 
 func (j *jobFolder) remember(entries []entry, latest time.Time) {
@@ -153,14 +155,15 @@ func (f *Finder) countOld(ctx context.Context, job *jobFolder, entries []entry) 
 	for old = len(entries); old > 0 && entries[old-1].id.created().After(f.oldest); {
 		old--
 	}
-	for ; old > 0; old = max(0, old-stride) {
-		path, err := f.resolve(ctx, job, entries[old-1])
-		started := entries[old-1].id.created()
-		if path != "" {
-			started, err = f.source.started(ctx, path, entries[old-1].id)
-		}
+	for failed := 0; old > 0; {
+		started, err := f.started(ctx, job, entries[old-1])
 		if err != nil {
-			return 0, latest, err
+			// One unreadable run must not hold up its job, nor an outage put all of its history on the queue.
+			if failed++; failed > 2 {
+				return 0, latest, err
+			}
+			old--
+			continue
 		}
 		if started.After(latest) {
 			latest = started
@@ -168,8 +171,22 @@ func (f *Finder) countOld(ctx context.Context, job *jobFolder, entries []entry) 
 		if !started.IsZero() && started.Before(f.oldest) {
 			break
 		}
+		old = max(0, old-stride)
 	}
 	return old, latest, nil
+}
+
+// started returns the time in a run's started.json, and else the one in its id, if any.
+func (f *Finder) started(ctx context.Context, job *jobFolder, e entry) (time.Time, error) {
+	var started startedJSON
+	path, err := f.resolve(ctx, job, e)
+	if path != "" {
+		_, err = f.source.decode(ctx, asFolder(path)+startedFile, &started)
+	}
+	if err != nil && !isMissing(err) {
+		return time.Time{}, err
+	}
+	return cmp.Or(started.Timestamp.Time, e.id.created()), nil
 }
 
 // resolve returns the run's folder, or nothing for a link that must not be followed.
@@ -185,7 +202,10 @@ func (f *Finder) resolve(ctx context.Context, job *jobFolder, e entry) (string, 
 		f.logger.Warn("a link is not followed", "link", job.folder+e.object.Name, "error", err)
 		return "", nil
 	}
-	return run.Path, err
+	if err != nil || !f.source.covers(run) {
+		return "", err
+	}
+	return run.Path, nil
 }
 
 func isDeadLink(err error) bool { return errors.Is(err, errForeignLink) || isMissing(err) }

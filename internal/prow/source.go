@@ -130,6 +130,28 @@ func (s *Source) Origin() string { return s.origin }
 // Remote reports whether reading the source takes requests.
 func (s *Source) Remote() bool { return strings.HasPrefix(s.origin, scheme) }
 
+// covers reports whether a run that a link led to lies within the source.
+func (s *Source) covers(run RunPath) bool {
+	return strings.HasPrefix(run.Path, s.root+s.pullsInScope())
+}
+
+// runAt returns the run that holds path, or that the link at path leads to.
+func (s *Source) runAt(ctx context.Context, path string) (RunPath, error) {
+	job, id, isLink := SplitLink(path)
+	if !isLink {
+		run, _, _ := SplitPath(path)
+		return run, nil
+	}
+	run, err := s.follow(ctx, job, gcs.Object{Name: id + ".txt"})
+	if err == nil && !s.covers(run) {
+		err = errForeignLink
+	}
+	if err != nil {
+		return RunPath{}, fmt.Errorf("the link %s: %w", path, err)
+	}
+	return run, nil
+}
+
 // errForeignLink marks a link file that is not followed.
 var errForeignLink = errors.New("it leads to no run of its job in this source")
 
