@@ -27,8 +27,6 @@ import (
 type Options struct {
 	Flags
 	Logger *slog.Logger
-	// OnSave runs inside the transaction that stores a run, each time it is stored.
-	OnSave func(ctx context.Context, tx pgx.Tx, id history.RunID, run *ci.Run) error
 }
 
 // parallelSaves leaves most of the connection pool to readers.
@@ -86,17 +84,14 @@ func analyse(ctx context.Context, triager *triage.Triager, described *prow.Descr
 	return analysis, nil
 }
 
-// save stores a run together with whatever alongside and OnSave write.
+// save stores a run together with whatever alongside writes.
 func (in *Ingester) save(ctx context.Context, run *ci.Run, analysis *ci.Analysis, alongside func(pgx.Tx, history.RunID) error) (history.RunID, error) {
 	if err := in.saves.Acquire(ctx, 1); err != nil {
 		return 0, err
 	}
 	defer in.saves.Release(1)
-	id, err := in.db.SaveRun(ctx, run, analysis, store.SaveOptions{InTx: func(ctx context.Context, tx pgx.Tx, id history.RunID) error {
-		if err := alongside(tx, id); err != nil || in.options.OnSave == nil {
-			return err
-		}
-		return in.options.OnSave(ctx, tx, id, run)
+	id, err := in.db.SaveRun(ctx, run, analysis, store.SaveOptions{InTx: func(_ context.Context, tx pgx.Tx, id history.RunID) error {
+		return alongside(tx, id)
 	}})
 	if err == nil {
 		countSaved(run, analysis)

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -22,10 +23,11 @@ type Summary struct {
 // set aside. Runs that are stored already are read again if their files or the
 // rules have changed. progress, if given, hears how many are done and found.
 func (in *Ingester) Run(ctx context.Context, spec string, progress func(done, found int)) (Summary, error) {
-	one, err := in.addSource(ctx, spec, 0)
+	sources, err := in.addSources(ctx, 0, spec)
 	if err != nil {
 		return Summary{}, err
 	}
+	one := sources[0]
 	began, err := in.db.Now(ctx)
 	if err != nil {
 		return Summary{}, err
@@ -34,17 +36,17 @@ func (in *Ingester) Run(ctx context.Context, spec string, progress func(done, fo
 
 	working, stop := context.WithCancel(ctx)
 	var workers sync.WaitGroup
-	workers.Go(func() { in.work(working, []*source{one}, nil) })
-	if err = in.searchOnce(ctx, one); err == nil {
-		err = in.awaitPending(ctx, one, began, progress)
+	workers.Go(func() { in.work(working, sources, nil) })
+	// A folder that cannot be listed is no reason to leave the others unread.
+	if err = in.searchOnce(ctx, one); err == nil || one.check(ctx) == nil {
+		err = cmp.Or(in.awaitPending(ctx, one, began, progress), err)
 	}
 	stop()
 	workers.Wait()
-	if err != nil {
-		return Summary{}, err
-	}
-	// A heartbeat may have renewed the search just as it ended.
-	if err := in.db.SetSearching(ctx, one.id, false); err != nil {
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryDeadline)
+	defer cancel()
+	if err = cmp.Or(err, in.db.SetSearching(ctx, one.id, false)); err != nil {
 		return Summary{}, err
 	}
 	tally, err := in.db.TallySince(ctx, one.id, began)

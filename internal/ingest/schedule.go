@@ -35,31 +35,33 @@ type databaseError struct{ error }
 func (e databaseError) Unwrap() error { return e.error }
 
 // settling returns when to look again at a run whose files may yet change. The
-// waits double, so a file is seen at most as long after it landed as it was late.
-func (r *reading) settling(folder *prow.Folder) time.Duration {
-	quiet := time.Since(folder.Changed)
-	if quiet > settleTime || folder.Changed.After(time.Now().Add(settleTime)) {
-		return 0
+// waits grow, so a file is seen within half the time that it came late.
+func (r *reading) settling(folder *prow.Folder) store.Outcome {
+	// A copy can keep its files' old times, and a clock can be wrong.
+	quiet := time.Since(r.found.FoundAt)
+	if changed := time.Since(folder.Changed); changed > -time.Minute {
+		quiet = min(quiet, changed)
 	}
-	return max(quiet, min(cmp.Or(r.source.poll, defaultPoll), defaultPoll))
+	if quiet > settleTime {
+		return store.Outcome{State: store.FoundStored}
+	}
+	return store.Outcome{State: store.FoundStored, Fresh: true, Again: max(quiet/2, min(cmp.Or(r.source.poll, defaultPoll), defaultPoll))}
 }
 
 func (r *reading) afterStoring(folder *prow.Folder, run *ci.Run) store.Outcome {
-	outcome := store.Outcome{State: store.FoundStored}
-	// Files that were only just copied into a source are no sign that an old run will grow.
-	if r.found.Fresh || time.Since(run.Finished) < settleTime || run.Result.Failed() && len(folder.Files.Reports) == 0 {
-		outcome.Again = r.settling(folder)
+	// That an old run's files were only just copied is no sign that it will grow, unless it lacks its reports.
+	incomplete := run.Result.Failed() && len(folder.Files.Reports) == 0 && time.Since(folder.Changed) < settleTime
+	if r.found.Fresh || time.Since(run.Finished) < settleTime || incomplete {
+		return r.settling(folder)
 	}
-	outcome.Fresh = outcome.Again > 0
-	return outcome
+	return store.Outcome{State: store.FoundStored}
 }
 
 func (r *reading) afterNoChange(folder *prow.Folder) store.Outcome {
-	outcome := store.Outcome{State: store.FoundStored}
 	if r.found.Fresh {
-		outcome.Again = r.settling(folder)
+		return r.settling(folder)
 	}
-	return outcome
+	return store.Outcome{State: store.FoundStored}
 }
 
 func (r *reading) lastSign(folder *prow.Folder) time.Time {
@@ -81,7 +83,7 @@ func (r *reading) afterAbandonment(folder *prow.Folder) store.Outcome {
 
 // afterFailure counts a failure against the run, unless everything is failing.
 func (r *reading) afterFailure(ctx context.Context, err error) store.Outcome {
-	outcome := store.Outcome{State: r.found.State, Failures: r.found.Failures, Error: describeError(err)}
+	outcome := store.Outcome{State: r.found.State, Fresh: r.found.Fresh, Failures: r.found.Failures, Error: describeError(err)}
 	stage, outage := stageRead, false
 	if errors.As(err, &databaseError{}) {
 		stage, outage = stageDatabase, store.Unavailable(err)

@@ -32,7 +32,7 @@ type search struct {
 	finder *prow.Finder
 	// unsaved holds what the finder will not return again and the database has yet to take.
 	unsaved []string
-	// caughtUp is set once a poll has listed every job.
+	// caughtUp is set after the first poll that got through, whose runs are the backfill.
 	caughtUp bool
 }
 
@@ -82,7 +82,7 @@ func (s *search) findNew(ctx context.Context, opened *prow.Source) error {
 	if err := s.db.AddFound(ctx, discovery); err != nil {
 		return err
 	}
-	s.unsaved, s.caughtUp = nil, s.caughtUp || pollErr == nil
+	s.unsaved, s.caughtUp = nil, s.caughtUp || pollErr == nil || len(found) > 0
 	s.source.wake()
 	return pollErr
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,20 +32,29 @@ type source struct {
 	opened  *prow.Source
 }
 
-// addSource refuses a source that is set up wrongly. One that is merely down is opened later.
-func (in *Ingester) addSource(ctx context.Context, spec string, poll time.Duration) (*source, error) {
-	opened, err := prow.OpenSource(ctx, spec)
-	if isSetupError(err) {
-		return nil, err
+// addSources registers the sources, or none if one is set up wrongly. One that is merely down is opened later.
+func (in *Ingester) addSources(ctx context.Context, poll time.Duration, specs ...string) ([]*source, error) {
+	var sources []*source
+	for _, spec := range specs {
+		opened, err := prow.OpenSource(ctx, spec)
+		if isSetupError(err) {
+			return nil, err
+		}
+		s := &source{poll: poll, opened: opened, due: make(chan struct{}, 1)}
+		if s.name, err = prow.SourceName(spec); err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(sources, func(other *source) bool { return other.name == s.name }) {
+			sources = append(sources, s)
+		}
 	}
-	s := &source{poll: poll, opened: opened, due: make(chan struct{}, 1)}
-	if s.name, err = prow.SourceName(spec); err != nil {
-		return nil, err
+	for _, s := range sources {
+		var err error
+		if s.id, s.followed, err = in.db.AddSource(ctx, s.name, poll); err != nil {
+			return nil, fmt.Errorf("registering %s: %w", s.name, err)
+		}
 	}
-	if s.id, s.followed, err = in.db.AddSource(ctx, s.name, poll); err != nil {
-		return nil, fmt.Errorf("registering %s: %w", s.name, err)
-	}
-	return s, nil
+	return sources, nil
 }
 
 func (s *source) open(ctx context.Context) (_ *prow.Source, err error) {

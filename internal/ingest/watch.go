@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -24,17 +23,11 @@ func (in *Ingester) Watch(ctx context.Context, specs []string, flags WatchFlags)
 	if flags.Poll = cmp.Or(flags.Poll, defaultPoll); flags.Poll < 0 {
 		return nil, errors.New("--poll must be more than zero")
 	}
-	w := &Watcher{in: in, flags: flags}
-	for _, spec := range specs {
-		added, err := in.addSource(ctx, spec, flags.Poll)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.ContainsFunc(w.sources, func(s *source) bool { return s.id == added.id }) {
-			w.sources = append(w.sources, added)
-		}
+	sources, err := in.addSources(ctx, flags.Poll, specs...)
+	if err != nil {
+		return nil, err
 	}
-	return w, nil
+	return &Watcher{in: in, sources: sources, flags: flags}, nil
 }
 
 // Run follows the sources through any outage. When the context ends, it finishes
@@ -43,6 +36,9 @@ func (w *Watcher) Run(ctx context.Context) error {
 	var tasks sync.WaitGroup
 	if len(w.sources) > 0 {
 		tasks.Go(func() { w.in.work(ctx, w.sources, w.follow) })
+	}
+	if w.flags.Retention > 0 {
+		tasks.Go(func() { w.in.keepExpiring(ctx, w.flags.Retention) })
 	}
 	tasks.Wait()
 	<-ctx.Done()
@@ -65,12 +61,13 @@ func (w *Watcher) follow(ctx context.Context, presence *store.Presence, s *sourc
 	defer s.searching.Store(false)
 
 	search := &search{Ingester: w.in, source: s, since: w.since(s)}
-	for {
+	soon := outagePause * w.in.beat
+	for retry := soon; ; {
 		began, pause := time.Now(), s.poll
-		if search.poll(ctx) != nil {
-			pause = min(pause, outagePause*w.in.beat)
-		} else {
-			s.followed = &began
+		if search.poll(ctx) == nil {
+			s.followed, retry = &began, soon
+		} else if retry < pause {
+			pause, retry = retry, 2*retry
 		}
 		if !sleep(ctx, max(pause-time.Since(began), pause/10)) {
 			return
@@ -81,11 +78,8 @@ func (w *Watcher) follow(ctx context.Context, presence *store.Presence, s *sourc
 // since reaches back over any downtime, however short the window.
 func (w *Watcher) since(s *source) time.Time {
 	since := w.in.options.Since.ago()
-	if s.followed != nil {
-		// A quiet job may not have been listed for some polls before that.
-		if unlisted := s.followed.Add(-time.Hour); s.followed.Before(since) {
-			since = unlisted
-		}
+	if s.followed != nil && s.followed.Before(since) {
+		since = s.followed.Add(-time.Hour) // A quiet job sat out the last few polls.
 	}
 	if kept := w.flags.Retention.ago(); w.flags.Retention > 0 && since.Before(kept) {
 		return kept

@@ -113,7 +113,7 @@ type Outcome struct {
 	State FoundState
 	// Again is when to look next. Zero means never.
 	Again time.Duration
-	// Fresh moves the run out of the backfill.
+	// Fresh puts that look ahead of any backfill.
 	Fresh    bool
 	Failures int
 	Error    string
@@ -134,7 +134,7 @@ func (s *Store) RecordOutcome(ctx context.Context, id int64, o Outcome) error {
 // RecordOutcome takes a found run off the queue, in the transaction that stores it.
 func RecordOutcome(ctx context.Context, tx executor, id int64, o Outcome) error {
 	_, err := tx.Exec(ctx, `UPDATE found_runs SET queued = false, state = $2, due_at = now() + nullif($3::interval, '0'),
-			fresh = fresh OR $4, failures = $5, error = $6,
+			fresh = $4, failures = $5, error = $6,
 			run_id = coalesce(nullif($7::int, 0), run_id), fingerprint = coalesce(nullif($8::bigint, 0), fingerprint)
 		WHERE id = $1`, id, o.State, o.Again, o.Fresh, o.Failures, o.Error, o.Run, o.Fingerprint)
 	return err
