@@ -92,7 +92,7 @@ func (e *excerpt) search(i int) {
 	for _, data := range [...][]byte{e.tail[i].data, seam} {
 		for offset, index := range literal.Matches(words, data) {
 			m, claims := markers[index], e.claims[index]
-			if len(claims) > 0 && claims[len(claims)-1] == e.tail[i+1] || string(data[offset:offset+len(m.word)]) != m.word {
+			if len(claims) > 0 && claims[len(claims)-1] == e.tail[i+1] || !m.anyCase && string(data[offset:offset+len(m.word)]) != m.word {
 				continue
 			}
 			half := max(m.pagesBefore+2, e.tailBytes/pageBytes/m.share/2)

@@ -13,7 +13,8 @@ type marker struct {
 	// pagesBefore is how far back its surroundings reach.
 	pagesBefore int
 	// share says that the marker may claim pages for one share'th of the tail's size.
-	share int
+	share   int
+	anyCase bool
 }
 
 // No word is shorter than six bytes, which lets the search skip two bytes in three.
@@ -31,6 +32,11 @@ var (
 		"Expected", "failed to ", "Failed to ", "Unable to ", "unable to ", "timed out", "i/o timeout", "deadline exceeded",
 		"connection refused", "no such host", "space left", "undefined: ", "exit status", "exit code", "Exception", "Evicted", "OOMKilled",
 	}
+	// troubleWords catch, in any case, what the others miss.
+	troubleWords = []string{
+		"failed", "failure", " error", "error ", "expected", "invalid", "cannot ", "could not", "denied", "forbidden", "exceeded",
+		"not ready", "NotReady", "Warning ", "too many", "toomany", "not found", "mismatch", "differ",
+	}
 )
 
 // markerSet returns the markers, weightiest first, and a search for their words.
@@ -40,13 +46,15 @@ var markerSet = sync.OnceValues(func() ([]marker, *literal.Set) {
 	for _, class := range []struct {
 		words              []string
 		pagesBefore, share int
+		anyCase            bool
 	}{
-		{failureWords, lookAhead, 16},
-		{kube.Markers, 1, 32},
-		{errorWords, 1, 128},
+		{failureWords, lookAhead, 16, false},
+		{kube.Markers, 1, 32, false},
+		{errorWords, 1, 128, false},
+		{troubleWords, 1, 128, true},
 	} {
 		for _, word := range class.words {
-			markers, words = append(markers, marker{word, class.pagesBefore, class.share}), append(words, word)
+			markers, words = append(markers, marker{word, class.pagesBefore, class.share, class.anyCase}), append(words, word)
 		}
 	}
 	return markers, literal.NewSet(words...)
