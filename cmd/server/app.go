@@ -69,7 +69,7 @@ func (a *app) wire(ctx context.Context, db *store.Store) error {
 
 	links := prow.Links{Deck: a.DeckURL, GCSWeb: a.GCSWebURL}
 	a.routes.API = api.New(questions, api.Options{
-		Store: db, Triager: a.triager, Notifier: notifier, Links: links, BaseURL: a.baseURL, Logger: a.logger,
+		Store: db, Triager: a.triager, Ingester: ingester, Notifier: notifier, Links: links, BaseURL: a.baseURL, Logger: a.logger,
 	})
 	a.routes.Dashboard = dashboard.New(questions, dashboard.Options{
 		Triager: a.triager, Links: links, Trackers: a.Tracker, BaseURL: a.baseURL, Sample: a.Demo, Logger: a.logger,

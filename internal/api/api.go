@@ -19,6 +19,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/flotsam-ci/flotsam/internal/ingest"
 	"github.com/flotsam-ci/flotsam/internal/notify"
 	"github.com/flotsam-ci/flotsam/internal/prow"
 	"github.com/flotsam-ci/flotsam/internal/query"
@@ -35,6 +36,7 @@ const tokenScheme = "token"
 type Options struct {
 	Store    *store.Store
 	Triager  *triage.Triager
+	Ingester *ingest.Ingester
 	Notifier *notify.Notifier
 	Links    prow.Links
 	// BaseURL is where people reach the dashboard, for links in text that leaves the server.
@@ -75,6 +77,8 @@ func New(q *query.Service, options Options) http.Handler {
 
 	s.api = humachi.New(router, s.config())
 	s.failureRoutes()
+	s.testRoutes()
+	s.bugRoutes()
 	s.runRoutes()
 	s.pullRoutes()
 	s.correctionRoutes()

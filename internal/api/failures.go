@@ -72,7 +72,7 @@ type explainInput struct {
 
 type explained struct {
 	explain.Report
-	Bugs []query.BugLink `json:"bugs" doc:"The known bugs with the same evidence, best first."`
+	Bugs []query.LikelyBug `json:"bugs" doc:"The known bugs with the same evidence, best first."`
 }
 
 func (s *server) explain(ctx context.Context, in *explainInput) (*explained, error) {
@@ -81,6 +81,7 @@ func (s *server) explain(ctx context.Context, in *explainInput) (*explained, err
 		if err != nil {
 			return nil, err
 		}
-		return &explained{Report: explain.NewReport(analysis)}, nil
+		bugs, err := s.q.BugsLike(ctx, analysis.Failures)
+		return &explained{explain.NewReport(analysis), bugs}, err
 	})
 }

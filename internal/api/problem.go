@@ -28,7 +28,7 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, parse.ErrTooLarge):
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, store.ErrTokenNameTaken):
+	case errors.Is(err, store.ErrTokenNameTaken), errors.Is(err, query.ErrBugExists):
 		return http.StatusConflict
 	case invalid, unusable, errors.Is(err, auth.ErrTokenName), errors.Is(err, auth.ErrTokenScope), errors.Is(err, notify.ErrTargetURL):
 		return http.StatusUnprocessableEntity

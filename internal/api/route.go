@@ -18,6 +18,9 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/query"
 )
 
+// maxJSON leaves room for a log in a bug's text.
+const maxJSON = 4 << 20
+
 // access is what a caller needs for an operation.
 type access int
 
@@ -90,7 +93,7 @@ func register[In, Out any](s section, op operation, handle func(context.Context,
 	method, path, _ := strings.Cut(op.route, " ")
 	spec := huma.Operation{
 		OperationID: op.id, Method: method, Path: Prefix + path, Tags: []string{s.name},
-		Summary: op.summary, Description: op.details, DefaultStatus: op.status, RequestBody: op.upload,
+		Summary: op.summary, Description: op.details, DefaultStatus: op.status, MaxBodyBytes: maxJSON,
 	}
 	if op.access != read {
 		spec.Security = []map[string][]string{{tokenScheme: {[]string{write: "write", admin: "admin"}[op.access]}}}
@@ -113,6 +116,10 @@ func register[In, Out any](s section, op operation, handle func(context.Context,
 		}
 		return out, nil
 	})
+	if op.upload != nil {
+		// Had huma known of this body, it would read it first.
+		s.operations[len(s.operations)-1].RequestBody = op.upload
+	}
 }
 
 // require refuses a caller before anything of the request's body is read.
@@ -146,10 +153,13 @@ func actor(ctx context.Context) string { return auth.From(ctx).Name }
 // checkURL refuses an id that can name nothing, and a query that would be misread.
 func checkURL(ctx huma.Context, next func(huma.Context)) {
 	r, w := humachi.Unwrap(ctx)
-	var known []string
+	var known, repeatable []string
 	for _, parameter := range ctx.Operation().Parameters {
 		if parameter.In == "query" {
 			known = append(known, parameter.Name)
+			if parameter.Explode != nil && *parameter.Explode {
+				repeatable = append(repeatable, parameter.Name)
+			}
 		} else if value := ctx.Param(parameter.Name); parameter.In == "path" && !canBeID(parameter.Name, value) {
 			writeProblem(w, http.StatusNotFound, fmt.Sprintf("Nothing has the id %.40q.", value))
 			return
@@ -162,14 +172,14 @@ func checkURL(ctx huma.Context, next func(huma.Context)) {
 	}
 	for name, values := range given {
 		var fault string
-		switch {
+		switch all := strings.Join(values, " "); {
 		case len(known) == 0:
 		case !slices.Contains(known, name):
 			// A misspelt filter would give an answer that looks right.
 			fault = "is unknown; this endpoint takes " + strings.Join(known, ", ")
-		case len(values) > 1:
+		case len(values) > 1 && !slices.Contains(repeatable, name):
 			fault = "is given more than once"
-		case !utf8.ValidString(values[0]) || strings.Contains(values[0], "\x00"):
+		case !utf8.ValidString(all) || strings.Contains(all, "\x00"):
 			fault = "is not UTF-8 text"
 		}
 		if fault != "" {

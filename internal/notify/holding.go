@@ -4,16 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/query"
 )
-
-func (n *Notifier) backfilling(ctx context.Context) (bool, error) {
-	status, err := n.q.Status(ctx)
-	return err == nil && status.Pending > 100, err
-}
 
 // holding returns the events that are true now, the most important of each kind first.
 func (n *Notifier) holding(ctx context.Context, now time.Time) ([]Event, error) {
@@ -21,7 +17,48 @@ func (n *Notifier) holding(ctx context.Context, now time.Time) ([]Event, error) 
 	if err != nil {
 		return nil, err
 	}
-	return n.newGroups(snapshot, now), nil
+	broken, err := n.brokenTests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	fixes, err := n.settledFixes(ctx, now)
+	return slices.Concat(fixes, broken, n.newGroups(snapshot, now)), err
+}
+
+func (n *Notifier) brokenTests(ctx context.Context) ([]Event, error) {
+	tests, err := n.q.BrokenTests(ctx)
+	var events []Event
+	for _, test := range tests {
+		if test.LastFailed != nil {
+			events = append(events, Event{
+				Key: fmt.Sprint("broken:", test.ID), Kind: BrokenTest, At: *test.LastFailed, TestID: test.ID, URL: fmt.Sprintf("%s/tests/%d", n.BaseURL, test.ID),
+				Title:   strings.TrimSpace(test.Scope + " " + test.Name),
+				Summary: fmt.Sprintf("It now fails consistently. In 14 days it failed in %d of %d runs.", test.Rate.Failures, test.Rate.Runs),
+			})
+		}
+	}
+	return events, err
+}
+
+// settledFixes gives each claim of a fix a key of its own, so a second fix is news again.
+func (n *Notifier) settledFixes(ctx context.Context, now time.Time) ([]Event, error) {
+	bugs, err := n.q.AllBugs(ctx)
+	var events []Event
+	for _, bug := range bugs {
+		kind, settled := map[history.FixState]string{history.Verified: FixVerified, history.Recurred: FixRecurred}[bug.Progress.State]
+		if !settled {
+			continue
+		}
+		claim := bug.FixedIn
+		if bug.FixedAt != nil {
+			claim += "@" + bug.FixedAt.UTC().Format(time.RFC3339)
+		}
+		events = append(events, Event{
+			Key: fmt.Sprintf("%s:%d:%s", bug.Progress.State, bug.ID, claim), Kind: kind, At: now.UTC().Truncate(time.Second),
+			BugID: bug.ID, BugURL: bug.URL, URL: fmt.Sprintf("%s/bugs/%d", n.BaseURL, bug.ID), Title: bug.Title, Summary: bug.Answer(),
+		})
+	}
+	return events, err
 }
 
 func (n *Notifier) newGroups(snapshot *history.Snapshot, now time.Time) []Event {

@@ -93,7 +93,7 @@ func (n *Notifier) Check(ctx context.Context) error {
 		return err
 	}
 	// Until a backfill ends, any old group would pass for a new one.
-	if filling, err := n.backfilling(ctx); filling || err != nil {
+	if progress, err := n.db.Progress(ctx); err != nil || progress.Backfilling {
 		return err
 	}
 	now := time.Now()
