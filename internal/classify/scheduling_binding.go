@@ -17,7 +17,7 @@ var bindingRules = []*Rule{
 		Doc:    "A volume cannot be attached or mounted, because its pod was bound to a node in another zone.",
 		Action: "Check that the PersistentVolume has node affinity for its zone, and that its storage class binds with WaitForFirstConsumer.",
 		Literals: anyOf("ZoneMismatch|same availability zone|same availability_zone|not in the same zone|must be in the same zone|is not in zone",
-			"NodeAffinity check failed"),
+			"ZoneNotMatch|NotInSameZone|different availability|NodeAffinity check failed"),
 		Check: checkVolumeZone,
 	},
 	{
@@ -55,6 +55,9 @@ var bindingRules = []*Rule{
 
 var zoneMismatches = []kube.Pattern{
 	kube.NewPattern("InvalidVolume.ZoneMismatch", ``),
+	kube.NewPattern("Code=ZoneNotMatch", ``),
+	kube.NewPattern("NotInSameZone", ``),
+	kube.NewPattern("different availability", `[ _]zone`),
 	kube.NewPattern("not in the same availability", `[ _]zone`),
 	kube.NewPattern("cannot be attached to the VM because it is not in ", `(?:the same )?zone`),
 	kube.NewPattern("must be in the same zone", ``),
@@ -68,7 +71,8 @@ func checkVolumeZone(s *Subject) *ci.Verdict {
 	m, ok := s.lastLogged(zoneMismatches...)
 	log := s.log().body
 	around := log[max(0, m.Start-reach):min(len(log), m.End+reach)]
-	if !ok || !holdsAny(strings.ToLower(around), anyOf("volume|disk")) {
+	// The same words are used of subnets, and in talk.
+	if !ok || !holdsAny(strings.ToLower(around), anyOf("attach|mountvolume|invalidvolume")) {
 		return nil
 	}
 	volume := "its volume"
@@ -115,6 +119,9 @@ func checkFullNode(s *Subject) *ci.Verdict {
 	v.Summary, v.Evidence = "The kubelet rejected a pod that was bound to its node, for lack of "+m.Groups[1], s.citeWithFailure(m.Span)
 	if len(m.Groups) > 2 {
 		v.Summary += fmt.Sprintf(": %d requested and %d in use make %d of %d", m.Int(2), m.Int(3), m.Int(2)+m.Int(3), m.Int(4))
+	}
+	if rejected := strings.Count(s.log().body, " OutOf"+m.Groups[1]+" "); rejected > 1 && len(m.Groups) == 2 {
+		v.Summary += fmt.Sprintf(" (reported %d times)", rejected)
 	}
 	v.Summary += "."
 	if len(bindings) == 0 {

@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ var countRules = []*Rule{
 		ID: "expected-count-stale", Label: ci.TestAccountingBug, Confidence: ci.Low,
 		Doc:      "A test derives a count from the nodes once, the nodes change, and it finds more than it expects.",
 		Action:   "Make the test count the nodes again on each poll.",
-		Literals: anyOf("replicas to satisfy|Number of running nodes"), Check: checkStaleCount,
+		Literals: anyOf("replicas to satisfy|Number of running nodes| ready nodes, current|Waiting for cluster size"), Check: checkStaleCount,
 	},
 	{
 		ID: "filler-miscounted", Label: ci.TestAccountingBug, Confidence: ci.Low,
@@ -36,9 +37,9 @@ var countRules = []*Rule{
 	},
 	{
 		ID: "too-few-nodes", Label: ci.InfraError, Confidence: ci.Low,
-		Doc:      "A test needs two eligible nodes and the cluster has fewer. The preemption tests word this as nodes being heavily utilized.",
+		Doc:      "A test needs more eligible nodes than the cluster has. The preemption tests word this as nodes being heavily utilized.",
 		Action:   "Give the cluster a second schedulable node, or skip the test on this topology.",
-		Literals: anyOf("at least two pods to be created|with at least 2 nodes|requires more than one zone"), Check: checkTooFewNodes,
+		Literals: anyOf("at least two pods to be created|at least 2 |at least two |at least 3 |at least three |requires more than one zone"), Check: checkTooFewNodes,
 	},
 	{
 		ID: "cluster-never-stable", Label: ci.InfraTimeout, Confidence: ci.Low,
@@ -123,7 +124,12 @@ func checkUnsetCount(s *Subject) *ci.Verdict {
 
 var (
 	nodeNotYetReady = kube.NewPattern("Condition Ready of node ", `(\S+) is false instead of true`)
-	daemonTally     = kube.NewPattern("Number of running nodes: ", `(\d+), number of available pods: (\d+)`)
+	clusterSizes    = []kube.Pattern{
+		kube.NewPattern("Waiting for ", `(\d+) ready nodes, current (\d+), not ready nodes 0`),
+		kube.NewPattern("Waiting for cluster size ", `(\d+), current size (\d+), not ready nodes 0`),
+	}
+	sizeWait    = lazily(`for (?:cluster size|number of ready nodes) to be \d+`)
+	daemonTally = kube.NewPattern("Number of running nodes: ", `(\d+), number of available pods: (\d+)`)
 )
 
 func checkStaleCount(s *Subject) *ci.Verdict {
@@ -136,6 +142,13 @@ func checkStaleCount(s *Subject) *ci.Verdict {
 		v.Summary = fmt.Sprintf("The test waited for %s and found %d, having taken its count while node %s was not Ready.", counted(want, "replica"), got, m.Groups[1])
 		v.Evidence = s.citeWithFailure(m.Span)
 		return v
+	}
+	if m, ok := s.lastLogged(clusterSizes...); ok && m.Int(2) > m.Int(1) && !s.concerns("autoscal", "resize") {
+		if _, waited := s.said(sizeWait); waited {
+			v.Summary = fmt.Sprintf("The test waited for exactly %s, and the cluster has %d, all Ready.", counted(m.Int(1), "node"), m.Int(2))
+			v.Evidence = s.citeWithFailure(m.Span)
+			return v
+		}
 	}
 	// Every node that runs the DaemonSet has its pod, so only the test's own number can be unmet.
 	if m, ok := s.lastLogged(daemonTally); ok && m.Int(1) > 0 && m.Int(1) == m.Int(2) && s.waiting() && strings.Contains(s.failing().lower, "daemon pod") {
@@ -164,22 +177,24 @@ func checkFillers(s *Subject) *ci.Verdict {
 	}
 }
 
-var tooFewNodes = lazily(`need at least two pods to be created|needs a cluster with at least 2 nodes|requires more than one zone`)
+var tooFewNodes = lazily(`need at least two pods to be created|requires more than one zone|` +
+	`(?i:(?:need|require)\w* (?:a cluster with )?at least (2|3|two|three) (?:(?:ready|schedulable|worker|linux|available) )*(?:nodes|workers))`)
 
 func checkTooFewNodes(s *Subject) *ci.Verdict {
 	w, ok := s.said(tooFewNodes)
 	if !ok {
 		return nil
 	}
+	needs := "The test needs at least " + cmp.Or(w.groups[1], "2") + " eligible nodes"
 	v := &ci.Verdict{
-		Summary:  "The test needs at least 2 eligible nodes and found fewer.",
+		Summary:  needs + " and found fewer.",
 		Evidence: w.evidence, Cause: "the cluster has too few eligible nodes for the test", Computed: true,
 		Missing: []string{"A node list, to tell a cluster that is small by design from one that lost a node."},
 	}
 	if strings.HasSuffix(w.groups[0], "zone") {
 		v.Summary = "The test needs eligible nodes in at least 2 zones and found fewer."
 	} else if c := s.cluster(); len(c.nodes) == 1 {
-		v.Summary, v.Confidence, v.Missing = "The test needs at least 2 eligible nodes, and the cluster has only "+c.nodes[0].Name+".", ci.Medium, nil
+		v.Summary, v.Confidence, v.Missing = needs+", and the cluster has only "+c.nodes[0].Name+".", ci.Medium, nil
 		v.Evidence = append(v.Evidence, c.cite(c.nodes[0].Span)...)
 	}
 	return v

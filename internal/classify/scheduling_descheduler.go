@@ -3,6 +3,7 @@ package classify
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -137,6 +138,19 @@ func evictsFrom(d kube.Descheduling, workload string) bool {
 // goodReasons are how the descheduler explains that it rightly evicts nothing.
 var goodReasons = anyOf("Less than two feasible nodes|cluster size is 0 or 1|disruption budget|maximum number")
 
+// classed returns how many nodes the descheduler put in a class, and a line that shows it.
+func classed(nodes, totals []kube.Note) (int, kube.Note) {
+	if len(totals) > 0 {
+		last := totals[len(totals)-1]
+		n, _ := strconv.Atoi(last.Name)
+		return n, last
+	}
+	if len(nodes) > 0 {
+		return len(nodes), nodes[0]
+	}
+	return 0, kube.Note{}
+}
+
 func checkNothingEvicted(s *Subject) *ci.Verdict {
 	d := s.descheduling()
 	evicts := func(total kube.Note) bool { return total.Name != "0" }
@@ -145,14 +159,16 @@ func checkNothingEvicted(s *Subject) *ci.Verdict {
 	}
 	unspared := func(n kube.Note) bool { return !notes(d.Spared[:min(len(d.Spared), 1000)], n.Name) }
 	v := &ci.Verdict{}
+	over, overLine := classed(d.Overused, d.OverusedTotals)
+	under, underLine := classed(d.Underused, d.UnderusedTotals)
 	var found []kube.Note
 	switch unfit := kept(d.Unfit, unspared); {
 	case len(d.Duplicates) > 0:
 		found, v.Cause = d.Duplicates, "the descheduler leaves duplicates"
 		v.Summary = fmt.Sprintf("The descheduler found %s, such as %s, and evicted nothing.", counted(len(found), "duplicate"), found[0].Name)
-	case len(d.Overused) > 0 && len(d.Underused) > 0:
-		found, v.Cause = slices.Concat(d.Overused[:1], d.Underused[:1]), "the descheduler leaves nodes unbalanced"
-		v.Summary = fmt.Sprintf("The descheduler found %s and %d underused, and evicted nothing.", counted(len(d.Overused), "overused node"), len(d.Underused))
+	case over > 0 && under > 0:
+		found, v.Cause = []kube.Note{overLine, underLine}, "the descheduler leaves nodes unbalanced"
+		v.Summary = fmt.Sprintf("The descheduler found %s and %d underused, and evicted nothing.", counted(over, "overused node"), under)
 	case len(unfit) > 0:
 		found, v.Cause = unfit, "the descheduler leaves pods on nodes that do not suit them"
 		v.Summary = fmt.Sprintf("The descheduler found %s on a node that does not suit it, such as %s, and evicted nothing.", counted(len(found), "pod"), found[0].Name)

@@ -16,13 +16,13 @@ var misplacementRules = []*Rule{
 		Doc: "A test finds its pod on another node than it wants. A hard rule (selector, required affinity) makes that medium; " +
 			"a preference, which other scores may outweigh, leaves it low.",
 		Action:   "Compare the two nodes' scores in the scheduler's log at verbosity 10, and check how the test chose its node.",
-		Literals: anyOf(`<string>: |actual  : "|actual : "|wrong node|unexpected node|expected node|on node|to node`), Check: checkWrongNode,
+		Literals: anyOf(`<string>: |actual  : "|actual : "|wrong node|unexpected node|expected node|on node|to node|scheduled on|scheduled to`), Check: checkWrongNode,
 	},
 	{
 		ID: "spread-violated", Label: ci.PlacementBug, Confidence: ci.Medium,
 		Doc:    "A test finds that pods break a topology spread constraint, or are not distributed as it asked.",
 		Action: "Check the constraint's selector and topology key against the nodes' labels, then the scheduler's PodTopologySpread plugin.",
-		Literals: anyOf("not distributed|properly distributed|evenly distributed|distributed evenly|evenly spread|spread evenly|not spread",
+		Literals: anyOf("not distributed|properly distributed|evenly distributed|distributed evenly|evenly spread|spread evenly|not spread|not balanced",
 			"max skew|maxskew|spread constraint"),
 		Check: checkSpreadClaim,
 	},
@@ -36,7 +36,7 @@ var misplacementRules = []*Rule{
 		ID: "colocation-asserted", Label: ci.PlacementBug, Confidence: ci.Medium,
 		Doc:      "A test fails because replicas that it wants apart share a node, host or zone.",
 		Action:   "Check that the workload's anti-affinity is required and not only preferred, and that enough nodes were schedulable when it started.",
-		Literals: anyOf("same node|same host|same zone|same availability|different nodes|different hosts|different zones|not in host|not in node|not in zone|assert |anti-affinity|antiaffinity"),
+		Literals: anyOf("same node|same worker|same master|same host|same zone|same availability|different nodes|different hosts|different zones|not in host|not in node|not in zone|assert |anti-affinity|antiaffinity"),
 		Check:    checkColocationClaim,
 	},
 	{
@@ -67,26 +67,35 @@ type nodeMismatch struct {
 	evidence []ci.Evidence
 }
 
-const nodeWord = `\\?["']?([a-zA-Z0-9][\w.-]*\w)\\?["']?`
+const (
+	nodeWord = `\\?["'\[]?([a-zA-Z0-9][\w.-]*\w)\\?["'\]]?`
+	placed   = `(?:scheduled|placed|landed|running|bound|assigned)`
+	onNode   = `(?:on|to|onto) (?:the |an? )?(?:wrong |unexpected )?(?:node:? )?`
+)
 
 var (
 	gomegaNodes  = lazily(`Expected <string>: ` + nodeWord + ` (not )?to (?:equal|be equivalent to|be identical to) <string>: ` + nodeWord + `(?: |$)`)
 	testifyNodes = lazily(`Not equal: expected: ` + nodeWord + ` actual ?: ` + nodeWord)
-	statedNodes  = lazily(`(?i)(?:scheduled|placed|landed|running|bound|assigned) (?:on|to|onto) (?:the )?(?:wrong |unexpected |an unexpected )?node:? ` + nodeWord +
-		`[,;]? \(?(?:but |instead of |rather than )?(?:expected|expecting|wanted|want|instead of|rather than|should be on):? (?:node:? )?` + nodeWord)
-	wantedNodes = lazily(`(?i)(?:expected|expecting|should) .{0,100}?\b(?:scheduled|placed|land|running|run|bound|assigned|be) (?:on|to|onto) (?:the )?node:? ` + nodeWord +
-		`[,;]? (?:but |instead )*(?:got|found|was|is|it was|it is|landed)(?: (?:scheduled|running|placed))?(?: (?:on|to))?:? (?:node:? )?` + nodeWord)
+	statedNodes  = lazily(`(?i)(?:was|got|is|pod \S+) (?:` + placed + ` )` + onNode + nodeWord +
+		`[,;.]? \(?(?:but |while )?(?:it )?(?:was )?(?:expected|expecting|wanted|want|instead of|rather than|should (?:be|have been))(?: it)?(?: to be)?(?: ` + placed + `)?:? (?:(?:on|to) )?(?:node:? )?` + nodeWord)
+	wantedNodes = lazily(`(?i)(?:expect\w*|should|want\w*) .{0,100}?\b(?:` + placed + ` ` + onNode + `|be on node:? )` + nodeWord +
+		`[,;.]? (?:but |instead |it )*(?:got|found|was|is|landed)(?: ` + placed + `)?(?: (?:on|to))?:? (?:node:? )?` + nodeWord)
 	landingStep = kube.NewPattern("lands on node ", `\\*"([\w.-]+)`)
-	nodeLike    = lazily(`^(?:ip-\d+-|gke-|aks-)|(?:^|[-.])(?:minion|worker|master|node|control-plane|compute|nodepool|agentpool)s?(?:$|[-.\d])`)
 
 	placementTopics = anyOf("schedul|affinit|placement|topology|tolerat|taint|selector|spread|nodename")
 )
 
+// namesNodes tells a sentence about nodes from one about ports, volumes or dates.
+func namesNodes(w wording) bool {
+	return holdsAny(strings.ToLower(w.groups[0]), anyOf(" node|scheduled on|scheduled to")) && w.groups[1] != w.groups[2] &&
+		!slices.Contains(anyOf("node|the|not|run"), w.groups[1]) && !slices.Contains(anyOf("node|the|not|run|error|nil"), w.groups[2])
+}
+
 func (s *Subject) nodeMismatch() (nodeMismatch, bool) {
 	var m nodeMismatch
-	if w, ok := s.said(statedNodes); ok {
+	if w, ok := s.said(statedNodes); ok && namesNodes(w) {
 		return nodeMismatch{got: w.groups[1], want: w.groups[2], evidence: w.evidence}, true
-	} else if w, ok := s.said(wantedNodes); ok {
+	} else if w, ok := s.said(wantedNodes); ok && namesNodes(w) {
 		return nodeMismatch{got: w.groups[2], want: w.groups[1], evidence: w.evidence}, true
 	} else if w, ok := s.said(gomegaNodes); ok {
 		m = nodeMismatch{w.groups[1], w.groups[3], w.groups[2] != "", w.evidence}
@@ -99,7 +108,7 @@ func (s *Subject) nodeMismatch() (nodeMismatch, bool) {
 	if step, ok := s.lastLogged(landingStep); ok && step.Groups[1] == m.got {
 		m.got, m.want = m.want, m.got
 	}
-	bothNodes := nodeLike.get().MatchString(m.got) && nodeLike.get().MatchString(m.want)
+	bothNodes := kube.LooksLikeNode(m.got) && kube.LooksLikeNode(m.want)
 	named := strings.ContainsAny(m.got, "-.0123456789") && strings.ContainsAny(m.want, "-.0123456789")
 	return m, named && s.concerns(schedulerSuites...) || bothNodes && (s.Test == "" && !s.concerns(".go:") || s.concerns(placementTopics...))
 }
@@ -148,10 +157,14 @@ func (s *Subject) claimed(w wording, what string) *ci.Verdict {
 // refusal or an API error: those name a constraint without saying that it was broken.
 func (s *Subject) claims(p *pattern) (wording, bool) {
 	w, ok := s.said(p)
+	// Outside a failed test such words may be talk, and the pods themselves say more.
+	if ok && !s.inTest && (!s.pasted() || len(s.shown().Pods)+len(s.descheduling().Evictions)+len(s.blocks()) > 0) {
+		return w, false
+	}
 	return w, ok && !holdsAny(s.failing().lower, anyOf("nodes are available| is invalid|is forbidden|panic:"))
 }
 
-var spreadClaim = lazily(`(?i)\b(?:pods?|replicas?|instances|members)\b.{0,80}?\b(?:not|n't) (?:(?:properly|evenly) (?:distributed|spread)|(?:distributed|spread) (?:as expected|evenly|across|over))` +
+var spreadClaim = lazily(`(?i)\b(?:pods?|replicas?|instances|members)\b.{0,80}?\b(?:not|n't) (?:(?:properly|evenly) (?:distributed|spread)|(?:distributed|spread|balanced) (?:as expected|evenly|equally|correctly|properly|across|over|among|between))` +
 	`|(?:violat\w+|exceed\w*|greater than) (?:the )?max ?skew(?: of \d+)?(?: as it is \d+)?|spread constraints? (?:was |were |is |are )?(?:violated|not (?:satisfied|respected|met))`)
 
 func checkSpreadClaim(s *Subject) *ci.Verdict {
@@ -168,7 +181,7 @@ func checkSpreadClaim(s *Subject) *ci.Verdict {
 
 var (
 	replicaPair     = lazily(`pod ([\w.-]+) and pod ([\w.-]+) are running on the same node: ([\w.-]*\w)`)
-	colocationClaim = lazily(`(?i)\b(?:pods?|replicas?|instances|members|vmis?|mons?)\b.{0,120}?\b(?:(?:are|were|is|was|got|both|found) (?:\w+ ){0,2}?(?:on|in|to) the same (?:node|host|(?:availability )?zone)` +
+	colocationClaim = lazily(`(?i)\b(?:pods?|replicas?|instances|members|vmis?|mons?)\b.{0,120}?\b(?:(?:are|were|is|was|got|both|found) (?:\w+ ){0,2}?(?:on|in|to) the same (?:\w+ )?(?:node|host|zone)` +
 		`|(?:should|must|expected to|to) not (?:be |run |land |share )(?:\w+ ){0,2}?the same (?:node|host|zone)` +
 		`|(?:should|must|expected to|to|not) (?:be |run |land )?(?:scheduled |running |placed |spread )?(?:on|in|across|to) different (?:nodes|hosts|zones))` +
 		`|anti-?affinity (?:rules? )?(?:was |is |were )?(?:violated|not (?:respected|honou?red|satisfied))`)
@@ -221,16 +234,19 @@ func checkColocationClaim(s *Subject) *ci.Verdict {
 			Evidence: append(w.evidence, s.Failing.Cite()),
 		}
 	}
-	// Outside a failed test these words are talk, and a pod list says more.
 	w, ok := s.claims(colocationClaim)
-	if !ok || !s.inTest && s.crowding() != nil || wantedTogether.get().MatchString(w.groups[0]) && !strings.Contains(w.groups[0], "not be") {
+	if c := s.crowding(); !ok && c != nil && c.kind == noOtherNode && !c.nodesListed {
+		// A reporter's word is all that shows another node.
+		w, ok = s.said(colocationClaim)
+	}
+	if !ok || wantedTogether.get().MatchString(w.groups[0]) && !strings.Contains(w.groups[0], "not be") {
 		return nil
 	}
 	return s.claimed(w, "Replicas that should be apart are together")
 }
 
 var (
-	victimClaim = lazily(`(?i)conflicted with expected PodSet|pods? .{0,80}?(?:(?:was|were|is|are) not|n't|never|unexpectedly|should (?:not )?(?:have )?(?:be|been)|(?:not )?to be) preempted` +
+	victimClaim = lazily(`(?i)conflicted with expected PodSet|pods? .{0,80}?(?:(?:was|were|is|are) not|n't|never|unexpectedly|should (?:not )?(?:have )?(?:be|been)|(?:not )?to (?:be|get)) preempted` +
 		`|expected pod to be preempted|unexpected (?:victim|preemption)|pods created for ReplicaSet\d+:? .{0,40}|rs\d had more than \d+ pods created`)
 	victimComparison = lazily(`Expected <bool>: false to (?:equal <bool>: true|be true)|Expected <\*v1\.Time.{0,400}? to be nil`)
 )

@@ -56,7 +56,7 @@ var refusalRules = []*Rule{
 }
 
 func refusalRule(kind refusalKind, rule Rule) *Rule {
-	rule.Literals = anyOf("nodes are available")
+	rule.Literals = anyOf("nodes are available|fit failure summary")
 	rule.Check = func(s *Subject) *ci.Verdict {
 		if r := s.facts.refusal.get(s.readRefusal); r != nil && r.kind == kind {
 			return r.verdict

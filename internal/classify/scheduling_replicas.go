@@ -58,10 +58,12 @@ func crowdingRule(kind crowdingKind, rule Rule) *Rule {
 type crowding struct {
 	kind crowdingKind
 	// excess is how many more replicas the fullest place holds than the emptiest.
-	excess  int
-	pods    []kube.Pod
-	pool    []kube.Node
-	verdict ci.Verdict
+	excess int
+	pods   []kube.Pod
+	pool   []kube.Node
+	// nodesListed says that the pool comes from a node list.
+	nodesListed bool
+	verdict     ci.Verdict
 }
 
 // showsPlacement reports whether a listing in the text may be what the failure is
@@ -134,14 +136,22 @@ func workloads(pods []kube.Pod) [][]kube.Pod {
 		listing, shard  int
 		namespace, name string
 	}
+	// A random suffix that reads like a word is known by its siblings.
+	known := map[string]bool{}
+	for _, p := range pods {
+		known[p.Workload()] = kube.HasGeneratedName(p.Name)
+	}
 	var groups [][]kube.Pod
 	places := map[key]int{}
 	for _, p := range pods {
 		k := key{p.Listing, p.Shard, p.Namespace, p.Workload()}
+		if stem := len(p.Name) - len("-abcde"); k.name == "" && p.Owner == "" && stem > 0 && p.Name[stem] == '-' && known[p.Name[:stem]] {
+			k.name, p.Owner = p.Name[:stem], "ReplicationController/"+p.Name[:stem]
+		}
 		if k.name == "" || p.Node+p.Zone == "" || !p.Active() || strings.HasPrefix(p.Owner, "Job/") {
 			continue
 		}
-		if _, known := places[k]; !known {
+		if _, seen := places[k]; !seen {
 			places[k], groups = len(groups), append(groups, nil)
 		}
 		groups[places[k]] = append(groups[places[k]], p)
@@ -217,7 +227,7 @@ func (j *replicaJudge) crowding(replicas []kube.Pod) *crowding {
 		inZone[cmp.Or(p.Zone, j.zoneOf(p.Node))]++
 	}
 	pool, assumed := j.pool(replicas, onNode)
-	c := &crowding{pods: replicas, pool: pool, verdict: ci.Verdict{Computed: true}}
+	c := &crowding{pods: replicas, pool: pool, nodesListed: j.listed > 0, verdict: ci.Verdict{Computed: true}}
 	v, workload := &c.verdict, replicas[0].Workload()
 	share := func(n int, place string) string {
 		if n == len(replicas) {

@@ -24,6 +24,12 @@ var sumRules = []*Rule{
 		Literals: anyOf("totalRequested"), Check: checkTotals,
 	},
 	{
+		ID: "sum-exceeds-node", Label: ci.TestAccountingBug, Confidence: ci.Medium,
+		Doc:      "A ComputeCPUMemFraction total is more than the node has. No node admits that much, so the test counted default requests or finished pods.",
+		Action:   "Make the test leave out BestEffort and finished pods, and cap the fraction at 1.",
+		Literals: anyOf("totalRequested"), Check: checkOverfull,
+	},
+	{
 		ID: "negative-request", Label: ci.TestAccountingBug, Confidence: ci.High,
 		Doc:      "The API server refuses a pod because a test worked out a negative request or limit for it.",
 		Action:   "Fix the test's arithmetic: it subtracts more than the node has, or mixes units.",
@@ -47,7 +53,7 @@ var (
 // nodeSum redoes a block's sum. A pod that is repeated counts once.
 func nodeSum(b kube.Block) ci.NodeSum {
 	sum := ci.NodeSum{
-		Node: b.Node, Recomputed: testPodRequest, Pods: []ci.CountedPod{},
+		Node: strings.Clone(b.Node), Recomputed: testPodRequest, Pods: []ci.CountedPod{},
 		Allocatable: ci.Resources{MilliCPU: b.CPU.Allocatable, Memory: b.Memory.Allocatable},
 		Claimed:     ci.Resources{MilliCPU: b.CPU.Requested, Memory: b.Memory.Requested},
 	}
@@ -186,6 +192,27 @@ func checkTotals(s *Subject) *ci.Verdict {
 			v.Cause, v.Computed, v.Sums = "a node's total of requests does not match its lines", true, []ci.NodeSum{nodeSum(b)}
 			return s.settleFalseSum(v, b)
 		}
+	}
+	return nil
+}
+
+func checkOverfull(s *Subject) *ci.Verdict {
+	for _, b := range s.blocks() {
+		total, base, unit := b.CPU, testPodRequest.MilliCPU, "m of CPU"
+		if b.Memory.Fraction > b.CPU.Fraction {
+			total, base, unit = b.Memory, testPodRequest.Memory, " bytes of memory"
+		}
+		if !total.Logged() || total.Requested-base <= total.Allocatable {
+			continue
+		}
+		sum := nodeSum(b)
+		if _, repeated := repeatedIn(sum); repeated {
+			return nil
+		}
+		return s.settleFalseSum(&ci.Verdict{
+			Summary: fmt.Sprintf("The test counts %d%s in requests on node %s, which has only %d to give.", total.Requested, unit, b.Node, total.Allocatable),
+			Cause:   "a node's total of requests exceeds its allocatable", Computed: true, Sums: []ci.NodeSum{sum},
+		}, b)
 	}
 	return nil
 }

@@ -22,6 +22,8 @@ type Descheduling struct {
 	Duplicates []Note
 	// Overused and Underused are the nodes that it classed so.
 	Overused, Underused []Note
+	// OverusedTotals and UnderusedTotals are its counts of those, each in Name.
+	OverusedTotals, UnderusedTotals []Note
 	// Unfit is the pods that it found to break their node's affinity or taints.
 	Unfit []Note
 	// Visits is its "Processing node" lines.
@@ -91,8 +93,10 @@ var (
 		NewPattern("Not all taints with NoSchedule effect are tolerated after update for pod", `(?: on node`+quote+` pod=`+quote+`| )`+podRef),
 		NewPattern("node_affinity.go:", `\d+\] `+quote+`Evicting pod`+podField),
 	}
-	visitLines = []Pattern{NewPattern("Processing node", `(?:: |`+quote+` node=)`+quote+objectName+quote)}
-	totalLines = []Pattern{
+	overusedTotals  = []Pattern{NewPattern("Number of overutilized nodes", quote+`.{0,80}? totalNumber=(\d+)`)}
+	underusedTotals = []Pattern{NewPattern("Number of underutilized nodes", quote+`.{0,80}? totalNumber=(\d+)`)}
+	visitLines      = []Pattern{NewPattern("Processing node", `(?:: |`+quote+` node=)`+quote+objectName+quote)}
+	totalLines      = []Pattern{
 		NewPattern("Number of evicted pods", quote+` totalEvicted=(\d+)`),
 		NewPattern("Number of evictions/requests", quote+` totalEvicted=(\d+)`),
 		NewPattern("Total number of pods evicted", `(?:: |`+quote+`.{0,60}? evictedPods=)(\d+)`),
@@ -112,17 +116,19 @@ func ReadDescheduling(text string) Descheduling {
 		return Descheduling{}
 	}
 	d := Descheduling{
-		Strategies: notes(text, strategyLines),
-		Evictions:  distinct(notes(text, evictionLines)),
-		DryRun:     strings.Contains(text, "in dry run mode") || strings.Contains(text, "DryRun is set to True"),
-		Spared:     notes(text, sparedLines),
-		Errors:     notes(text, errorLines),
-		Duplicates: notes(text, duplicateLines),
-		Overused:   distinct(notes(text, overusedLines)),
-		Underused:  distinct(notes(text, underusedLines)),
-		Unfit:      distinct(notes(text, unfitLines)),
-		Visits:     notes(text, visitLines),
-		Totals:     notes(text, totalLines),
+		Strategies:      notes(text, strategyLines),
+		Evictions:       distinct(notes(text, evictionLines)),
+		DryRun:          strings.Contains(text, "in dry run mode") || strings.Contains(text, "DryRun is set to True"),
+		Spared:          notes(text, sparedLines),
+		Errors:          notes(text, errorLines),
+		Duplicates:      notes(text, duplicateLines),
+		Overused:        distinct(notes(text, overusedLines)),
+		Underused:       distinct(notes(text, underusedLines)),
+		OverusedTotals:  notes(text, overusedTotals),
+		UnderusedTotals: notes(text, underusedTotals),
+		Unfit:           distinct(notes(text, unfitLines)),
+		Visits:          notes(text, visitLines),
+		Totals:          notes(text, totalLines),
 	}
 	for i := range d.Strategies {
 		d.Strategies[i].Name = strings.ToLower(d.Strategies[i].Name)

@@ -113,7 +113,7 @@ var (
 		NewPattern("{Type:", `(Ready|NetworkUnavailable),Status:(\w+)`),
 		NewPattern("{", `(Ready|NetworkUnavailable) (True|False|Unknown) `),
 	}
-	awaitedNode = NewPattern("-> ", objectName+` (?:\[\[\[ )?Ready=(true|false),? Network(\(available\))?=(true|false),? Taints=\[([^\]]*)\]`)
+	awaitedNode = NewPattern("-> ", `(?:Node )?`+objectName+` (?:\[\[\[ )?Ready=(true|false),? Network(\(available\))?=(true|false),? Taints=\[([^\]]*)\]`)
 )
 
 // readDumps reads the Node Info lines that the e2e framework logs after a failure.

@@ -12,7 +12,7 @@ var Markers = []string{
 	"MemFraction for node:", "Pod for on the node:", "totalRequested", "Waiting for running...",
 	"multi-zone cluster", "Getting zone name for pod", "evenly spread across zones",
 	"&Node{ObjectMeta:", " Taints=[", "nodes to be schedulable",
-	"nodes are available", "Successfully assigned", "Attempting to bind", "Successfully bound pod", "ssumePod", "exceeds capacity",
+	"nodes are available", "fit failure summary", "Successfully assigned", "Attempting to bind", "Successfully bound pod", "ssumePod", "exceeds capacity",
 	"Evicted pod", "evicting pod", "the following checks", "Processing node", "Duplicate found", "duplicates.go:", "utilized", "totalEvicted", "evictedPods",
 }
 

@@ -68,6 +68,11 @@ var listings = []struct {
 		pods: []string{"cart-0 Running oak", "cart-1 Running elm"},
 	},
 	{
+		name: "columns without a header",
+		text: "worker-1   cart-6d4b7c9f88-b2k4x\nworker-2   cart-6d4b7c9f88-z9w7q",
+		pods: []string{"cart-6d4b7c9f88-b2k4x worker-1", "cart-6d4b7c9f88-z9w7q worker-2"},
+	},
+	{
 		name: "JSON",
 		text: `{"apiVersion": "v1", "items": [
  {"kind": "Node", "metadata": {"name": "oak", "labels": {"topology.kubernetes.io/zone": "north"}},
@@ -120,7 +125,7 @@ func TestIsList(t *testing.T) {
 	for text, want := range map[string]bool{
 		table:                                    true,
 		"$ kubectl get nodes\n" + table:          true,
-		listings[4].text:                         true,
+		listings[5].text:                         true,
 		table + "\nFAIL: the nodes never came\n": false,
 		`{"kind": "ProwJob", "metadata": {}}`:    false,
 		"":                                       false,

@@ -114,6 +114,7 @@ func TestZoneSpreads(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for _, c := range []struct{ line, want string }{
 		{"No nodes are available that match all of the predicates: Insufficient cpu (3), NodeNotReady (1).", " of 0: [3 no room 1 node down]"},
+		{"pod (web-0) failed to fit in any node fit failure summary on nodes : MatchNodeSelector (2), PodFitsHostPorts (1)", " of 0: [2 node selector 1 host port]"},
 		{"pod/web-0 0/6 nodes are available: 3 Insufficient nvidia.com/gpu, 3 node(s) were unschedulable.", "web-0 of 6: [3 no room 3 cordon]"},
 		{
 			"event for web-0: 0/4 nodes are available: 1 node(s) had taint {node.kubernetes.io/not-ready: }, that the pod didn't tolerate, 3 node(s) didn't match pod anti-affinity rules.",
@@ -166,7 +167,7 @@ I0909 1 descheduler.go:170] "Number of evicted pods" totalEvicted=2`
 
 func TestAwaitedNodes(t *testing.T) {
 	const log = `INFO: -> oak Ready=true Network=false Taints=[{example.test/gpu yes NoSchedule <nil>}] NonblockingTaints:master
-INFO: 	-> elm [[[ Ready=false, Network(available)=false, Taints=[], NonblockingTaints=master ]]]`
+INFO: 	-> Node elm [[[ Ready=false, Network(available)=false, Taints=[], NonblockingTaints=master ]]]`
 	equal(t, describe(AwaitedNodes(log), Node.Ineligible), []string{"tainted example.test/gpu", "not Ready"})
 }
 

@@ -112,9 +112,14 @@ func (r Refusal) Count(kinds ...Obstacle) int {
 	return min(n, cmp.Or(r.Nodes, n))
 }
 
+const oldEntries = `((?:[\w /.-]+ \(\d+\)(?:, )?)+)`
+
 var (
-	tally    = NewPattern(" nodes are available", `: `)
-	oldTally = NewPattern("No nodes are available that match all of the ", `(?:following )?predicates:+ ((?:[\w /.-]+ \(\d+\)(?:, )?)+)`)
+	tally      = NewPattern(" nodes are available", `: `)
+	oldTallies = [...]Pattern{
+		NewPattern("No nodes are available that match all of the ", `(?:following )?predicates:+ `+oldEntries),
+		NewPattern("fit failure summary on nodes", ` ?: `+oldEntries),
+	}
 	// An entry ends at a comma or full stop, except within a taint's braces or a resource's name.
 	tallyEntry    = lazy(`^(?:(\d{1,6})\s+)?((?:\{[^}]{0,200}\}(?:,\s+that\s+the\s+pod)?|\.\w|\n +[a-z]|[^,.;\n{}\]"\\])+)(,\s+)?`)
 	oldTallyEntry = lazy(`(\w[\w /.-]*) \((\d+)\)`)
@@ -137,7 +142,7 @@ func Refusals(text string) []Refusal {
 		r.Pod = podBefore(text[min(end, r.Start):r.Start])
 		found, end = append(found, r), r.End
 	}
-	for m := range oldTally.All(text) {
+	for _, m := range slices.AppendSeq(slices.Collect(oldTallies[0].All(text)), oldTallies[1].All(text)) {
 		r := Refusal{Span: m.Span, Pod: podBefore(text[:m.Start])}
 		for _, entry := range oldTallyEntry().FindAllStringSubmatch(m.Groups[1], -1) {
 			r.Reasons = append(r.Reasons, Reason{int(number(entry[2])), entry[1], obstacleOf(entry[1])})
