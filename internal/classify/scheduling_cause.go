@@ -1,7 +1,6 @@
 package classify
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,10 +25,17 @@ func (s *Subject) pasted() bool {
 
 func (s *Subject) short() bool { return len(s.Message.Body)+len(s.Output.Body) <= pasteLimit }
 
-// failsOnlyInTalk reports whether the plain verdict rests on a bug thread's prose, outside its code fences.
-func (s *Subject) failsOnlyInTalk() bool {
-	before, _ := slices.BinarySearch(scanned{Text: s.Failing.Text}.outsideFences(), s.Failing.Start+1)
-	return before%2 == 1
+// failsOnlyInTalk reports whether the plain verdict may rest on a bug thread's prose.
+func (s *Subject) failsOnlyInTalk() bool { return mayBeTalk(s.Failing) }
+
+var threadHeadings = anyOf("Description of problem|Actual results:|Expected results:|What happened|### ")
+
+// mayBeTalk reports whether a statement is outside a thread's code fences, or in a thread that has none.
+func mayBeTalk(statement Statement) bool {
+	bounds := scanned{Text: statement.Text}.outsideFences()
+	opens, _ := slices.BinarySearch(bounds, statement.Start+1)
+	closes, _ := slices.BinarySearch(bounds, statement.End)
+	return opens%2 == 1 || closes > opens || bounds == nil && holdsAny(statement.Text.Body, threadHeadings)
 }
 
 var waitWords = anyOf("timed out|timeout|deadline exceeded|gave up|pods started out of|pending|unschedulable",
@@ -80,17 +86,15 @@ func (b bearing) settle(v *ci.Verdict) *ci.Verdict {
 
 // wording is a pattern's match in a passage.
 type wording struct {
-	groups   []string
-	evidence []ci.Evidence
+	groups    []string
+	statement Statement
+	evidence  []ci.Evidence
 }
 
 func (w wording) number(group int) int {
 	n, _ := strconv.Atoi(w.groups[group])
 	return n
 }
-
-// first returns the first group that took part in the match.
-func (w wording) first() string { return cmp.Or(w.groups[1:]...) }
 
 // said finds a pattern in what failed the test or, where nothing else explains
 // the failure, near the end of the text.
@@ -122,7 +126,8 @@ func wordingIn(text passage, p *pattern) (wording, bool) {
 		return wording{}, false
 	}
 	groups := p.get().FindStringSubmatch(text.says)
-	return wording{groups, []ci.Evidence{text.cut(at[0], at[1]).statement().Cite()}}, true
+	statement := text.cut(at[0], at[1]).statement()
+	return wording{groups, statement, []ci.Evidence{statement.Cite()}}, true
 }
 
 // concerns reports whether the test's name, or the file and the step in which

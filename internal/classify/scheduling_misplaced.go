@@ -158,7 +158,11 @@ func (s *Subject) claimed(w wording, what string) *ci.Verdict {
 func (s *Subject) claims(p *pattern) (wording, bool) {
 	w, ok := s.said(p)
 	// Outside a failed test such words may be talk, and the pods themselves say more.
-	if ok && !s.inTest && (!s.pasted() || len(s.shown().Pods)+len(s.descheduling().Evictions)+len(s.blocks()) > 0) {
+	if ok && !s.inTest && (!s.pasted() || mayBeTalk(w.statement) || len(s.shown().Pods)+len(s.descheduling().Evictions)+len(s.blocks()) > 0) {
+		return w, false
+	}
+	// Reports quote the names of tests, their own and others', and a name says what should be so.
+	if ok && (holdsAny(w.groups[0], anyOf("[sig-|[apigroup:|[Suite:|] should")) || strings.Contains(s.Test, w.groups[0])) {
 		return w, false
 	}
 	return w, ok && !holdsAny(s.failing().lower, anyOf("nodes are available| is invalid|is forbidden|panic:"))

@@ -147,6 +147,15 @@ func TestRepeatedPodSums(t *testing.T) {
 	}
 }
 
+func TestGuessInAThreadHidesNoPodList(t *testing.T) {
+	const thread = "Description of problem:\nAnother job had connection refused.\n\n" +
+		"cart-6d4b7c9f88-b2k4x worker-1\ncart-6d4b7c9f88-z9w7q worker-1\ndb-0 worker-2\n"
+	v := builtin(t).Classify(Input{Output: output(thread)})
+	if v.Rule != "replicas-share-node" || !slices.Equal(zoneLoads(v.Placement), []int{2}) || len(v.Placement.Zones[0].Nodes) != 2 {
+		t.Errorf("got %s: %s, drawn as %+v", v.Rule, v.Summary, v.Placement)
+	}
+}
+
 func TestListsAreFetchedOnlyForSchedulingEvidence(t *testing.T) {
 	c := builtin(t)
 	for _, log := range []string{"", chatter(4000), chatter(4000) + "[FAILED] timed out waiting for the condition\n"} {

@@ -92,6 +92,11 @@ var listings = []struct {
 		nodes: []string{"oak  cordoned", "elm"},
 	},
 	{
+		name: "YAML indented with tabs", lined: true,
+		text:  "kind: Node\nmetadata:\n\tlabels:\n\t\ttopology.kubernetes.io/zone: north\n\tname: oak",
+		nodes: []string{"oak north"},
+	},
+	{
 		name: "kubectl describe",
 		text: "Name: oak\nRoles: <none>\nLabels: topology.kubernetes.io/zone=north\nTaints: gpu=yes:NoSchedule\nUnschedulable: false\n\n" +
 			"Name: db-0\nNamespace: shop\nNode: oak/10.0.0.2\nStatus: Running",

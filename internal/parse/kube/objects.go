@@ -213,7 +213,7 @@ func yamlDocuments(text string) []document {
 
 func continuesYAML(line, indent string) bool {
 	rest, indented := strings.CutPrefix(line, indent)
-	return strings.TrimSpace(line) == "" || indented && (rest[0] == ' ' || strings.HasPrefix(rest, "- ") || yamlTopKey().MatchString(rest))
+	return strings.TrimSpace(line) == "" || indented && (rest[0] == ' ' || rest[0] == '\t' || strings.HasPrefix(rest, "- ") || yamlTopKey().MatchString(rest))
 }
 
 // decodeYAML gives no objects for text that is not YAML: most text that only
@@ -223,6 +223,8 @@ func decodeYAML(body string, span Span) document {
 	if strings.HasPrefix(body, "- ") {
 		body = "items:\n" + body
 	}
+	// An editor may have turned kubectl's indent of two spaces into tabs, which YAML forbids.
+	body = strings.ReplaceAll(body, "\t", "  ")
 	var o object
 	_ = yaml.Unmarshal([]byte(body), &o)
 	doc.add(o)
