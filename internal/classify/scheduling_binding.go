@@ -156,6 +156,9 @@ var secondBinding = []kube.Pattern{
 }
 
 func checkBoundTwice(s *Subject) *ci.Verdict {
+	if !s.short() && !s.waiting() {
+		return nil
+	}
 	v := &ci.Verdict{Cause: "the scheduler places one pod twice", Computed: true}
 	first := map[string]kube.Binding{}
 	for _, b := range s.bindings() {

@@ -84,6 +84,14 @@ func (b bearing) settle(v *ci.Verdict) *ci.Verdict {
 	return v
 }
 
+// phrasing is a pattern that is tried only on a passage with one of some lower-case words.
+type phrasing struct {
+	words []string
+	*pattern
+}
+
+func newPhrasing(words, source string) phrasing { return phrasing{anyOf(words), lazily(source)} }
+
 // wording is a pattern's match in a passage.
 type wording struct {
 	groups    []string
@@ -97,11 +105,11 @@ func (w wording) number(group int) int {
 }
 
 // said finds a pattern in what failed the test or, where nothing else explains
-// the failure, near the end of the text.
-func (s *Subject) said(p *pattern) (wording, bool) {
+// the failure, near the end of a paste.
+func (s *Subject) said(p phrasing) (wording, bool) {
 	const reach = 32 << 10
 	w, ok := wordingIn(s.failing(), p)
-	if texts := s.Texts(); !ok && s.unexplained() && len(texts) > 0 {
+	if texts := s.Texts(); !ok && s.unexplained() && s.short() && len(texts) > 0 {
 		return wordingIn(s.facts.ending.get(func() passage {
 			text := texts[len(texts)-1]
 			return readForward(text, stepBack(text.Body, len(text.Body), reach), 2*reach, nil)
@@ -111,7 +119,7 @@ func (s *Subject) said(p *pattern) (wording, bool) {
 }
 
 // saidBefore finds a pattern in what leads up to a test's failing statement.
-func (s *Subject) saidBefore(p *pattern, reach int) (wording, bool) {
+func (s *Subject) saidBefore(p phrasing, reach int) (wording, bool) {
 	if !s.inTest {
 		return wording{}, false
 	}
@@ -120,7 +128,10 @@ func (s *Subject) saidBefore(p *pattern, reach int) (wording, bool) {
 	return wordingIn(readForward(text, stepBack(text.Body, len(text.Body), reach), 2*reach, nil), p)
 }
 
-func wordingIn(text passage, p *pattern) (wording, bool) {
+func wordingIn(text passage, p phrasing) (wording, bool) {
+	if !holdsAny(text.lower, p.words) {
+		return wording{}, false
+	}
 	at := p.get().FindStringIndex(text.says)
 	if at == nil {
 		return wording{}, false
@@ -168,8 +179,10 @@ func (s *Subject) citeWithFailure(spans ...kube.Span) []ci.Evidence {
 		return evidence
 	}
 	failure := s.Failing.Cite()
+	first, last := failure.TextLines()
 	quoted := func(e ci.Evidence) bool {
-		return e.Part == failure.Part && e.StartLine <= failure.EndLine && failure.StartLine <= e.EndLine
+		start, end := e.TextLines()
+		return e.Part == failure.Part && start <= last && first <= end
 	}
 	if slices.ContainsFunc(evidence, quoted) {
 		return evidence

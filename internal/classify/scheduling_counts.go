@@ -21,7 +21,7 @@ var countRules = []*Rule{
 		ID: "expected-count-unset", Label: ci.TestAccountingBug, Confidence: ci.Medium,
 		Doc:      "A test expects a count that it never worked out: the suite's node count is still -1, or the test says that it could not compute one.",
 		Action:   "Fix how the test gets the count, or pass it with --num-nodes.",
-		Literals: anyOf("Unable to compute|(not -1)|<int>: -1|-1 nodes|-1 pods|expected -1"), Check: checkUnsetCount,
+		Literals: anyOf("Unable to compute|(not -1)|<int>: -1|for -1 "), Check: checkUnsetCount,
 	},
 	{
 		ID: "expected-count-stale", Label: ci.TestAccountingBug, Confidence: ci.Low,
@@ -93,9 +93,9 @@ func checkAwaitedNodes(s *Subject) *ci.Verdict {
 }
 
 var (
-	unsetNodeCount = lazily(`(?i)nodes \(not -1\)|nodes\b.{0,40}Expected <int>: -1 to be|(?:for|expected|of) -1 (?:ready )?(?:nodes|pods)|(?:nodes|pods)\b.{0,30}\bexpected:? -1\b`)
+	unsetNodeCount = newPhrasing("-1", `(?i)nodes \(not -1\)|nodes\b.{0,40}Expected <int>: -1 to be|waiting for -1 (?:ready )?nodes`)
 	notComputed    = kube.NewPattern("Unable to compute ", `((?:\w+ ){0,6}?(?:cores|nodes|replicas|count)\b)`)
-	replicaWait    = lazily(`replicas to satisfy (\d+), got (\d+)|got (\d+), expected (\d+)`)
+	replicaWait    = newPhrasing("to satisfy|, expected ", `replicas to satisfy (\d+), got (\d+)|got (\d+), expected (\d+)`)
 )
 
 func (s *Subject) replicaWait() (want, got int, ok bool) {
@@ -128,7 +128,7 @@ var (
 		kube.NewPattern("Waiting for ", `(\d+) ready nodes, current (\d+), not ready nodes 0`),
 		kube.NewPattern("Waiting for cluster size ", `(\d+), current size (\d+), not ready nodes 0`),
 	}
-	sizeWait    = lazily(`for (?:cluster size|number of ready nodes) to be \d+`)
+	sizeWait    = newPhrasing("cluster size|ready nodes", `for (?:cluster size|number of ready nodes) to be \d+`)
 	daemonTally = kube.NewPattern("Number of running nodes: ", `(\d+), number of available pods: (\d+)`)
 )
 
@@ -161,7 +161,7 @@ func checkStaleCount(s *Subject) *ci.Verdict {
 
 var (
 	saturation  = kube.NewPattern("Starting additional ", `(\d+) Pods to fully saturate the cluster`)
-	intMismatch = lazily(`Expected <int\d*>: (-?\d+) to (?:equal|be ==) <int\d*>: (-?\d+)`)
+	intMismatch = newPhrasing("expected <int", `Expected <int\d*>: (-?\d+) to (?:equal|be ==) <int\d*>: (-?\d+)`)
 )
 
 func checkFillers(s *Subject) *ci.Verdict {
@@ -177,7 +177,7 @@ func checkFillers(s *Subject) *ci.Verdict {
 	}
 }
 
-var tooFewNodes = lazily(`need at least two pods to be created|requires more than one zone|` +
+var tooFewNodes = newPhrasing("at least|more than one zone", `need at least two pods to be created|requires more than one zone|`+
 	`(?i:(?:need|require)\w* (?:a cluster with )?at least (2|3|two|three) (?:(?:ready|schedulable|worker|linux|available) )*(?:nodes|workers))`)
 
 func checkTooFewNodes(s *Subject) *ci.Verdict {
@@ -201,7 +201,7 @@ func checkTooFewNodes(s *Subject) *ci.Verdict {
 }
 
 var (
-	unstableCluster = lazily(`Timed out after (\w+) waiting for stable cluster`)
+	unstableCluster = newPhrasing("stable cluster", `Timed out after (\w+) waiting for stable cluster`)
 	unscheduledPods = kube.NewPattern("the following pods to schedule", `(.*?)(?:FAIL|Timed out after|$)`)
 	namespacedPod   = lazily(`\s([a-z0-9-]+/[a-z0-9.-]+)\s`)
 )

@@ -51,9 +51,9 @@ func notes(all []kube.Note, name string) bool {
 }
 
 var (
-	wantedEvictions = lazily(`(?i)expect\w* (?:evicted pods count (\d+)|(\d+) (?:number of pods evicted|pods to be evicted|(?:pod |node |total )?evictions)),? (?:in total, )?(?:but )?(?:got )?(\d+)`)
-	madeEvictions   = lazily(`(?i)(?:pods evicted:|pods have been evicted, got) (\d+), expected:? (\d+)`)
-	noEviction      = lazily(`(?i)expected at least one pod to be evicted|pod \S+ was not evicted|waiting for expected eviction count`)
+	wantedEvictions = newPhrasing("evict", `(?i)expect\w* (?:evicted pods count (\d+)|(\d+) (?:number of pods evicted|pods to be evicted|(?:pod |node |total )?evictions)),? (?:in total, )?(?:but )?(?:got )?(\d+)`)
+	madeEvictions   = newPhrasing("evicted", `(?i)(?:pods evicted:|pods have been evicted, got) (\d+), expected:? (\d+)`)
+	noEviction      = newPhrasing("evict", `(?i)expected at least one pod to be evicted|pod \S+ was not evicted|waiting for expected eviction count`)
 )
 
 func checkEvictionCount(s *Subject) *ci.Verdict {

@@ -74,12 +74,12 @@ const (
 )
 
 var (
-	gomegaNodes  = lazily(`Expected <string>: ` + nodeWord + ` (not )?to (?:equal|be equivalent to|be identical to) <string>: ` + nodeWord + `(?: |$)`)
-	testifyNodes = lazily(`Not equal: expected: ` + nodeWord + ` actual ?: ` + nodeWord)
-	statedNodes  = lazily(`(?i)(?:was|got|is|pod \S+) (?:` + placed + ` )` + onNode + nodeWord +
-		`[,;.]? \(?(?:but |while )?(?:it )?(?:was )?(?:expected|expecting|wanted|want|instead of|rather than|should (?:be|have been))(?: it)?(?: to be)?(?: ` + placed + `)?:? (?:(?:on|to) )?(?:node:? )?` + nodeWord)
-	wantedNodes = lazily(`(?i)(?:expect\w*|should|want\w*) .{0,100}?\b(?:` + placed + ` ` + onNode + `|be on node:? )` + nodeWord +
-		`[,;.]? (?:but |instead |it )*(?:got|found|was|is|landed)(?: ` + placed + `)?(?: (?:on|to))?:? (?:node:? )?` + nodeWord)
+	gomegaNodes  = newPhrasing("expected <string>", `Expected <string>: `+nodeWord+` (not )?to (?:equal|be equivalent to|be identical to) <string>: `+nodeWord+`(?: |$)`)
+	testifyNodes = newPhrasing("not equal:", `Not equal: expected: `+nodeWord+` actual ?: `+nodeWord)
+	statedNodes  = newPhrasing(" node|scheduled ", `(?i)(?:was|got|is|pod \S+) (?:`+placed+` )`+onNode+nodeWord+
+		`[,;.]? \(?(?:but |while )?(?:it )?(?:was )?(?:expected|expecting|wanted|want|instead of|rather than|should (?:be|have been))(?: it)?(?: to be)?(?: `+placed+`)?:? (?:(?:on|to) )?(?:node:? )?`+nodeWord)
+	wantedNodes = newPhrasing(" node|scheduled ", `(?i)(?:expect\w*|should|want\w*) .{0,100}?\b(?:`+placed+` `+onNode+`|be on node:? )`+nodeWord+
+		`[,;.]? (?:but |instead |it )*(?:got|found|was|is|landed)(?: `+placed+`)?(?: (?:on|to))?:? (?:node:? )?`+nodeWord)
 	landingStep = kube.NewPattern("lands on node ", `\\*"([\w.-]+)`)
 
 	placementTopics = anyOf("schedul|affinit|placement|topology|tolerat|taint|selector|spread|nodename")
@@ -155,7 +155,7 @@ func (s *Subject) claimed(w wording, what string) *ci.Verdict {
 
 // claims is like said, but passes over a statement that quotes the scheduler's
 // refusal or an API error: those name a constraint without saying that it was broken.
-func (s *Subject) claims(p *pattern) (wording, bool) {
+func (s *Subject) claims(p phrasing) (wording, bool) {
 	w, ok := s.said(p)
 	// Outside a failed test such words may be talk, and the pods themselves say more.
 	if ok && !s.inTest && (!s.pasted() || mayBeTalk(w.statement) || len(s.shown().Pods)+len(s.descheduling().Evictions)+len(s.blocks()) > 0) {
@@ -168,7 +168,7 @@ func (s *Subject) claims(p *pattern) (wording, bool) {
 	return w, ok && !holdsAny(s.failing().lower, anyOf("nodes are available| is invalid|is forbidden|panic:"))
 }
 
-var spreadClaim = lazily(`(?i)\b(?:pods?|replicas?|instances|members)\b.{0,80}?\b(?:not|n't) (?:(?:properly|evenly) (?:distributed|spread)|(?:distributed|spread|balanced) (?:as expected|evenly|equally|correctly|properly|across|over|among|between))` +
+var spreadClaim = newPhrasing("distributed|spread|balanced|skew", `(?i)\b(?:pods?|replicas?|instances|members)\b.{0,80}?\b(?:not|n't) (?:(?:properly|evenly) (?:distributed|spread)|(?:distributed|spread|balanced) (?:as expected|evenly|equally|correctly|properly|across|over|among|between))`+
 	`|(?:violat\w+|exceed\w*|greater than) (?:the )?max ?skew(?: of \d+)?(?: as it is \d+)?|spread constraints? (?:was |were |is |are )?(?:violated|not (?:satisfied|respected|met))`)
 
 func checkSpreadClaim(s *Subject) *ci.Verdict {
@@ -184,13 +184,13 @@ func checkSpreadClaim(s *Subject) *ci.Verdict {
 }
 
 var (
-	replicaPair     = lazily(`pod ([\w.-]+) and pod ([\w.-]+) are running on the same node: ([\w.-]*\w)`)
-	colocationClaim = lazily(`(?i)\b(?:pods?|replicas?|instances|members|vmis?|mons?)\b.{0,120}?\b(?:(?:are|were|is|was|got|both|found) (?:\w+ ){0,2}?(?:on|in|to) the same (?:\w+ )?(?:node|host|zone)` +
-		`|(?:should|must|expected to|to) not (?:be |run |land |share )(?:\w+ ){0,2}?the same (?:node|host|zone)` +
-		`|(?:should|must|expected to|to|not) (?:be |run |land )?(?:scheduled |running |placed |spread )?(?:on|in|across|to) different (?:nodes|hosts|zones))` +
+	replicaPair     = newPhrasing("the same node", `pod ([\w.-]+) and pod ([\w.-]+) are running on the same node: ([\w.-]*\w)`)
+	colocationClaim = newPhrasing("the same|different|affinity", `(?i)\b(?:pods?|replicas?|instances|members|vmis?|mons?)\b.{0,120}?\b(?:(?:are|were|is|was|got|both|found) (?:\w+ ){0,2}?(?:on|in|to) the same (?:\w+ )?(?:node|host|zone)`+
+		`|(?:should|must|expected to|to) not (?:be |run |land |share )(?:\w+ ){0,2}?the same (?:node|host|zone)`+
+		`|(?:should|must|expected to|to|not) (?:be |run |land )?(?:scheduled |running |placed |spread )?(?:on|in|across|to) different (?:nodes|hosts|zones))`+
 		`|anti-?affinity (?:rules? )?(?:was |is |were )?(?:violated|not (?:respected|honou?red|satisfied))`)
 	// pytest prints the assertion's source, whose names say what it checks, and then its values.
-	distinctHosts = lazily(`(?i)assert (?:\S+ not in \w*(?:host|node|zone)\w*|len\((?:set\()?\w*(?:host|node|zone)\w*\)\)? (?:==|>=?) len\(\w*(?:replica|pod)\w*\)|\S*(?:host|node|zone)\S* != \S*(?:host|node|zone)\S*) E$`)
+	distinctHosts = newPhrasing("assert ", `(?i)assert (?:\S+ not in \w*(?:host|node|zone)\w*|len\((?:set\()?\w*(?:host|node|zone)\w*\)\)? (?:==|>=?) len\(\w*(?:replica|pod)\w*\)|\S*(?:host|node|zone)\S* != \S*(?:host|node|zone)\S*) E$`)
 	// Some tests want their pods together, and say so in the same words.
 	wantedTogether = lazily(`(?i)\b(?:not|n't) (?:\w+ ){0,1}?(?:on|in) the same|should (?:be|run) (?:\w+ )?(?:on|in) the same`)
 )
@@ -250,9 +250,9 @@ func checkColocationClaim(s *Subject) *ci.Verdict {
 }
 
 var (
-	victimClaim = lazily(`(?i)conflicted with expected PodSet|pods? .{0,80}?(?:(?:was|were|is|are) not|n't|never|unexpectedly|should (?:not )?(?:have )?(?:be|been)|(?:not )?to (?:be|get)) preempted` +
+	victimClaim = newPhrasing("preempt|podset|victim|pods created", `(?i)conflicted with expected PodSet|pods? .{0,80}?(?:(?:was|were|is|are) not|n't|never|unexpectedly|should (?:not )?(?:have )?(?:be|been)|(?:not )?to (?:be|get)) preempted`+
 		`|expected pod to be preempted|unexpected (?:victim|preemption)|pods created for ReplicaSet\d+:? .{0,40}|rs\d had more than \d+ pods created`)
-	victimComparison = lazily(`Expected <bool>: false to (?:equal <bool>: true|be true)|Expected <\*v1\.Time.{0,400}? to be nil`)
+	victimComparison = newPhrasing("<bool>: false|<*v1.time", `Expected <bool>: false to (?:equal <bool>: true|be true)|Expected <\*v1\.Time.{0,400}? to be nil`)
 )
 
 func checkVictim(s *Subject) *ci.Verdict {
@@ -275,7 +275,7 @@ func checkVictim(s *Subject) *ci.Verdict {
 	return v
 }
 
-var taintClaim = lazily(`(?i)Pod wasn't evicted(?: |$)|Pod was evicted despite toleration|Failed to evict all Pods\. \d+ pod\(s\) is not evicted` +
+var taintClaim = newPhrasing("evict|tainted", `(?i)Pod wasn't evicted(?: |$)|Pod was evicted despite toleration|Failed to evict all Pods\. \d+ pod\(s\) is not evicted`+
 	`|pods? .{0,80}?(?:scheduled|running|placed) (?:on|to|onto) (?:a |the )?tainted node|evicted (?:before|despite) (?:its |the )?toleration`)
 
 func checkTaintEviction(s *Subject) *ci.Verdict {
@@ -289,8 +289,8 @@ func checkTaintEviction(s *Subject) *ci.Verdict {
 }
 
 var (
-	scheduledCount = lazily(`(Not scheduled|Scheduled) Pods: `)
-	fitClaim       = lazily(`(?i)pod .{0,80}?(?:should not (?:be|have been|get) scheduled|(?:was|got) scheduled (?:unexpectedly|but|although|despite)|expected to be unschedulable)`)
+	scheduledCount = newPhrasing("scheduled pods:", `(Not scheduled|Scheduled) Pods: `)
+	fitClaim       = newPhrasing("schedul", `(?i)pod .{0,80}?(?:should not (?:be|have been|get) scheduled|(?:was|got) scheduled (?:unexpectedly|but|although|despite)|expected to be unschedulable)`)
 )
 
 func checkScheduledCount(s *Subject) *ci.Verdict {

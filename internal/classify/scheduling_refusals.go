@@ -34,7 +34,7 @@ var refusalRules = []*Rule{
 		Action: "Find out why the nodes are down; the scheduler did right.",
 	}),
 	refusalRule(refusedFiller, Rule{
-		ID: "filler-does-not-fit", Label: ci.TestAccountingBug, Confidence: ci.Medium,
+		ID: "filler-does-not-fit", Label: ci.TestAccountingBug, Confidence: ci.Low,
 		Doc:    "A scheduling test sizes a filler or balancing pod to a node's free room, and the scheduler finds less room than the test did.",
 		Action: "Check the test's sum of the node's requests: init containers, overhead, and pods that arrived after it counted.",
 	}),
@@ -78,23 +78,31 @@ var provokedPods = anyOf("restricted-pod|additional-pod|still-no-tolerations")
 // that no test provoked and no later binding ended.
 func (s *Subject) standingRefusal() (best kube.Refusal, how bearing, found bool) {
 	const eventList, mostJudged = 3000, 50
-	log, bindings := s.log().body, s.bindings()
+	// Any cluster refuses pods now and then, so far from the end of a job's log that is not even a finding.
+	log, from := s.log().body, 0
+	if !s.inTest {
+		from = max(0, len(log)-pasteLimit)
+	}
+	refusals := kept(kube.LastRefusals(log, from, mostJudged), func(r kube.Refusal) bool { return len(r.Reasons) > 0 && !holdsAny(r.Pod, provokedPods) })
+	if len(refusals) == 0 {
+		return best, how, false
+	}
+	bindings := s.bindings()
 	bound := map[string]bool{}
 	for _, b := range bindings {
 		bound[b.Pod] = true
 	}
-	judged := 0
-	for _, r := range slices.Backward(kube.Refusals(log)) {
+	for _, r := range slices.Backward(refusals) {
 		// Under kubectl describe an event does not name its pod, and the others around it are the same pod's.
 		next, _ := slices.BinarySearchFunc(bindings, r.Start-eventList, func(b kube.Binding, at int) int { return b.Start - at })
 		ended := bound[r.Pod] || r.Pod == "" && next < len(bindings) && bindings[next].Start < r.End+eventList
-		if ended || len(r.Reasons) == 0 || holdsAny(r.Pod, provokedPods) {
+		if ended {
 			continue
 		}
 		if b := s.bearingOf(r.Span, r.Pod); !found || b > how {
 			best, how, found = r, b, true
 		}
-		if judged++; how == provenCause || judged == mostJudged {
+		if how == provenCause {
 			break
 		}
 	}
@@ -123,11 +131,7 @@ func (s *Subject) readRefusal() *refusalReading {
 	}
 	kind := s.judgeRefusal(r, how, v)
 	v.Summary += "."
-	switch {
-	case kind == refusedFiller && how == possibleCause:
-		// The test cannot go on until its fillers run.
-		how = provenCause
-	case kind == refusedRightly && s.Plain.Confidence.Sure(), kind == refusedNoRoom && v.Confidence == "" && s.Plain.Label.Infra() && s.Plain.Confidence.Sure():
+	if kind == refusedRightly && s.Plain.Confidence.Sure() {
 		how = unrelated
 	}
 	return &refusalReading{kind, how.settle(v)}
@@ -154,6 +158,7 @@ func (s *Subject) judgeRefusal(r kube.Refusal, how bearing, v *ci.Verdict) refus
 		return refusedNodesDown
 	case full > 0 && (strings.HasPrefix(r.Pod, "filler-pod-") || balancingPod.get().MatchString(r.Pod)):
 		v.Summary += ", though the test sized it to fit"
+		v.Missing = []string{"The node's requests at that moment, to show whether the test's sum or the scheduler's is wrong."}
 		return refusedFiller
 	case full > constrained:
 		if !s.inTest && holdsAny(s.Description+s.log().body, buildClusterSigns) {

@@ -70,7 +70,9 @@ type crowding struct {
 // about. Replicas share nodes in healthy clusters too, so elsewhere it is not even a finding.
 func (s *Subject) showsPlacement() bool {
 	if s.inTest {
-		return !s.waiting() && s.short() && s.concerns("different nodes", "different zones", "anti-affinity", "antiaffinity", "anti affinity")
+		listed := func(text ci.Text) bool { return strings.Contains(text.Body, " Running ") }
+		return s.short() && slices.ContainsFunc(s.Texts(), listed) && !s.waiting() &&
+			s.concerns("different nodes", "different zones", "anti-affinity", "antiaffinity", "anti affinity")
 	}
 	return s.pasted()
 }

@@ -259,7 +259,7 @@ func wrongTotal(b kube.Block) *ci.Verdict {
 	return v
 }
 
-var negativeRequest = lazily(`(requests|limits)\[([\w./-]+)\]: Invalid value: \\*"(-[\w.]+)\\*": must be greater than or equal to 0`)
+var negativeRequest = newPhrasing("invalid value", `(requests|limits)\[([\w./-]+)\]: Invalid value: \\*"(-[\w.]+)\\*": must be greater than or equal to 0`)
 
 func checkNegativeRequest(s *Subject) *ci.Verdict {
 	w, ok := s.said(negativeRequest)

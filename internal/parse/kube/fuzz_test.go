@@ -36,7 +36,7 @@ func FuzzLogs(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		within(t, text, Blocks(text))
 		within(t, text, ZoneSpreads(text))
-		within(t, text, Refusals(text))
+		within(t, text, LastRefusals(text, len(text)/4, 1))
 		within(t, text, Bindings(text))
 		within(t, text, AwaitedNodes(text))
 		within(t, text, NodeTallies(text))

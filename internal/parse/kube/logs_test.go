@@ -125,16 +125,29 @@ func TestRefusals(t *testing.T) {
 			"web-0 of 2: [2 taint]",
 		},
 		{"message: '0/5 nodes are available: 2 node(s) didn''t match Pod''s node\n    affinity/selector, 3 node(s) had volume node affinity conflict.'", " of 5: [2 node selector 3 volume's zone]"},
+		{"involvedObject:\n  kind: Pod\n  name: web-0\nkind: Event\nmessage: '0/1 nodes are available: 1 Too many pods.'", "web-0 of 1: [1 no room]"},
 		{"0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims.", " of 3: [3 volume]"},
 	} {
-		equal(t, describe(Refusals(c.line), func(r Refusal) string {
+		equal(t, describe(LastRefusals(c.line, 0, 9), func(r Refusal) string {
 			return fmt.Sprintf("%s of %d: %v", r.Pod, r.Nodes, describe(r.Reasons, func(r Reason) string { return fmt.Sprint(r.Nodes, " ", r.Kind) }))
 		}), []string{c.want})
 	}
 }
 
+func TestLastRefusalsOfALongSeries(t *testing.T) {
+	var log strings.Builder
+	for i := range 500 {
+		fmt.Fprintf(&log, "pod/web-%d 0/1 nodes are available: 1 Too many pods.\n", i)
+	}
+	found := LastRefusals(log.String(), 0, 5)
+	last := found[len(found)-1]
+	if len(found) < 5 || len(found) > 50 || last.Pod != "web-499" || log.String()[last.Start:last.End] != "0/1 nodes are available: 1 Too many pods" {
+		t.Errorf("got %d refusals, the last %+v", len(found), last)
+	}
+}
+
 func TestCountIsAtMostTheCluster(t *testing.T) {
-	r := Refusals("0/3 nodes are available: 2 Insufficient memory, 3 Insufficient cpu.")[0]
+	r := LastRefusals("0/3 nodes are available: 2 Insufficient memory, 3 Insufficient cpu.", 0, 1)[0]
 	equal(t, []int{r.Count(NoRoom), r.Count(Tainted)}, []int{3, 0})
 }
 

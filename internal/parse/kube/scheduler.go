@@ -13,7 +13,7 @@ type Binding struct {
 }
 
 var bindings = [...]Pattern{
-	NewPattern("Successfully assigned ", podRef+` to `+objectName),
+	NewPattern("Successfully assigned ", podRef+`\s+to\s+`+objectName),
 	NewPattern("Attempting to bind ", `(?:pod to node`+quote+` pod=`+quote+`)?`+podRef+`(?: to |`+quote+` node=`+quote+`)`+objectName),
 	NewPattern("Successfully bound pod to node", quote+` pod=`+quote+podRef+quote+` node=`+quote+objectName),
 	NewPattern("ssumePod", `(?:: |Volumes for pod `+quote+`)`+podRef+`(?: |`+quote+`, node `+quote+`)`+objectName),
@@ -127,8 +127,25 @@ var (
 	clusterSize   = lazy(`\b0/(\d{1,6})$`)
 )
 
-// Refusals returns the FailedScheduling messages of a text, in order.
-func Refusals(text string) []Refusal {
+// LastRefusals returns the FailedScheduling messages after an offset, in order.
+// It reads only the last few of a longer series, and no fewer than most of those.
+func LastRefusals(text string, from, most int) []Refusal {
+	var starts []int
+	for at := range occurrences(text[from:], tally.literal) {
+		starts = append(starts, from+at)
+	}
+	// A message may hold a second tally, and the name of its pod stands before it.
+	if len(starts) > 2*most {
+		from = max(from, starts[len(starts)-2*most]-window)
+	}
+	found := refusals(text[from:])
+	for i := range found {
+		found[i].Span = Span{from + found[i].Start, from + found[i].End}
+	}
+	return found
+}
+
+func refusals(text string) []Refusal {
 	var found []Refusal
 	end := 0
 	for m := range tally.All(text) {
@@ -170,11 +187,13 @@ func (r *Refusal) readReasons(text string) {
 	}
 }
 
-// podBefore returns the last pod that the final line of text names.
+var involvedPod = NewPattern("involvedObject", `"?:.{0,120}?\bname"?: "?`+objectName)
+
+// podBefore returns the last pod that the final line of text names, or that an event in JSON or YAML is about.
 func podBefore(text string) string {
 	named := refusedPod().FindAllStringSubmatch(lineBefore(text, len(text), 300), -1)
 	if named == nil {
-		return ""
+		return involvedPod.group(text[max(0, len(text)-window/2):])
 	}
 	return named[len(named)-1][1]
 }
