@@ -119,12 +119,11 @@ func (h *Health) countMarks() {
 // ranking lists, on first use, the wanted tests, the greatest first.
 func (h *Health) ranking(wanted func(TestID) bool, compare func(a, b *Tally) int) func() []TestID {
 	return sync.OnceValue(func() []TestID {
-		var tests []TestID
-		for test := range h.tallies {
-			if wanted(TestID(test)) {
-				tests = append(tests, TestID(test))
-			}
+		tests := make([]TestID, len(h.tallies))
+		for test := range tests {
+			tests[test] = TestID(test)
 		}
+		tests = Pick(tests, wanted)
 		slices.SortFunc(tests, func(a, b TestID) int {
 			if order := compare(&h.tallies[b], &h.tallies[a]); order != 0 {
 				return order
@@ -138,6 +137,24 @@ func (h *Health) ranking(wanted func(TestID) bool, compare func(a, b *Tally) int
 		})
 		return tests
 	})
+}
+
+// Pick returns the wanted tests, in order. It asks on every core, since judging
+// thousands of tests is the slowest thing that a page does.
+func Pick(tests []TestID, wanted func(TestID) bool) []TestID {
+	picked := slices.Clone(tests)
+	var judges sync.WaitGroup
+	for chunk := range slices.Chunk(picked, 512) {
+		judges.Go(func() {
+			for i, test := range chunk {
+				if !wanted(test) {
+					chunk[i] = 0
+				}
+			}
+		})
+	}
+	judges.Wait()
+	return slices.DeleteFunc(picked, func(test TestID) bool { return test == 0 })
 }
 
 // Tally returns a test's counts.

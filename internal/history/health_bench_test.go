@@ -72,9 +72,7 @@ func BenchmarkHealth(b *testing.B) {
 		{"flakes", func(s *history.Snapshot) { health(s).Flakes() }},
 		{"broken", func(s *history.Snapshot) {
 			h := health(s)
-			for _, test := range h.Failing() {
-				h.Is(test, flake.Broken)
-			}
+			history.Pick(h.Failing(), func(test history.TestID) bool { return h.Is(test, flake.Broken) })
 		}},
 		{"100 fixed bugs", func(s *history.Snapshot) {
 			for test := range history.TestID(100) {

@@ -80,7 +80,7 @@ func (s *Service) listTests(ctx context.Context, q TestsQuery, ranked func(*scop
 		return List[Test]{}, err
 	}
 	health, hasWords := in.health(), wordMatcher(q.Words)
-	list, err := pageOf(keep(ranked(in, health), func(id history.TestID) bool {
+	list, err := pageOf(history.Pick(ranked(in, health), func(id history.TestID) bool {
 		test := in.Test(id)
 		return (in.filter.SIG == "" || test.SIG == in.filter.SIG) &&
 			(q.Words == "" || hasWords(test.Scope+" "+test.Name)) &&
@@ -98,7 +98,7 @@ func (s *Service) BrokenTests(ctx context.Context) ([]Test, error) {
 		return nil, err
 	}
 	health := in.health()
-	broken := keep(health.Failing(), func(id history.TestID) bool { return health.Is(id, flake.Broken) && !health.Wrapper(id) })
+	broken := history.Pick(health.Failing(), func(id history.TestID) bool { return health.Is(id, flake.Broken) && !health.Wrapper(id) })
 	return convert(broken, func(id history.TestID) Test { return in.newTest(health, id) }), nil
 }
 
