@@ -22,6 +22,7 @@ func TestCauseIsTheFailingStatementAlone(t *testing.T) {
 		{"Ginkgo v1", "• Failure [3.1 seconds]\nCarts\n/src/cart.go:12\n  pay [It]\n  /src/cart.go:30\n\n  cart 7 is empty\n\n  /src/cart.go:44\n", "cart 7 is empty", 7},
 		{"Gomega's dump", "[FAILED] Unexpected error:\n  <*errors.errorString | 0xc01>: {\n    s: \"cart 7 is empty\",\n  }\n  cart 7 is empty and closed\noccurred\n", "cart 7 is empty and closed", 1},
 		{"go test -v", "=== RUN   TestPay\n    cart_test.go:9: paying\n    cart_test.go:12: cannot pay for cart 7\n--- FAIL: TestPay (0.20s)\n", "cannot pay for cart 7", 3},
+		{"kubectl", "[FAILED] error running /bin/kubectl --namespace=e2e-7 get cart:\nCommand stdout:\n\nstderr:\nno cart is open in this shop\n\nerror:\nexit status 1\n", "no cart is open in this shop", 1},
 		{"logrus", "time=\"09:14:02\" level=fatal msg=\"write \\\"a\\\": no space left on device\" file=\"main.go:9\"\n", `write "a": no space left on device`, 1},
 		{"klog", "E0412 09:14:02.118233      71 sync.go:90] etcdserver: no leader\n", "etcdserver: no leader", 1},
 		{"compiler", "# shop/cart\ncart/cart.go:31:9: undefined: roundCents\n", "undefined: roundCents", 2},
@@ -126,5 +127,13 @@ func TestReadsSource(t *testing.T) {
 		if ReadsSource(id) != want {
 			t.Errorf("ReadsSource(%s) = %t", id, !want)
 		}
+	}
+}
+
+func TestALogThatRepeatsItselfKeepsItsRareLines(t *testing.T) {
+	noise := strings.Repeat("INFO: dial tcp: connection refused\n", mostHits)
+	v := builtin(t).Classify(fixture{log: noise + "[FAILED] cart 7 is empty\n" + noise}.input())
+	if v.Cause != "cart 7 is empty" || v.Evidence[0].StartLine != mostHits+1 {
+		t.Errorf("verdict = %+v", v)
 	}
 }

@@ -182,7 +182,9 @@ func (j *judge) failure(f failure) match {
 	}
 	if best.rule.Label.Infra() {
 		// A test has more ways than a tool to bring such an error on itself.
-		best.confidence = atMost(best.confidence, ci.Medium)
+		if !best.rule.BeforeChange {
+			best.confidence = atMost(best.confidence, ci.Medium)
+		}
 		if f.instant {
 			best.confidence = ci.Low
 		}

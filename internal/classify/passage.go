@@ -190,7 +190,7 @@ func (p passage) lineAround(at int) passage {
 // headline returns the passage's first line, with those after it that it needs
 // to say something. Like lineAround, it serves only to present a verdict.
 func (p passage) headline() string {
-	const shortest = 24
+	const shortest = 30
 	for i, w := range p.words {
 		if w.at <= shortest || strings.IndexByte(":,{[(", p.says[w.at-2]) >= 0 {
 			continue

@@ -124,12 +124,28 @@ func gist(says string) string {
 			break
 		}
 	}
+	says = withoutCommand(says)
 	says, _, _ = strings.Cut(says, " goroutine ")
 	if i := strings.LastIndexByte(says, ' '); i > 0 && isLocation(says[i+1:]) {
 		says = says[:i]
 	}
 	says = strings.TrimSpace(says)
 	return strings.Clone(strings.ToValidUTF8(says[:min(len(says), longestCause)], ""))
+}
+
+// withoutCommand reduces the e2e frameworks' report of a failed kubectl or oc to what it printed.
+func withoutCommand(says string) string {
+	if !strings.Contains(says, "rror running ") {
+		return says
+	}
+	for _, heading := range []string{" stderr: ", " StdErr> "} {
+		if _, stderr, ok := strings.Cut(says, heading); ok {
+			if stderr, _, _ = strings.Cut(stderr, " error: exit status"); len(stderr) > len("error: exit status 255") {
+				return stderr
+			}
+		}
+	}
+	return says
 }
 
 func isLocation(word string) bool {

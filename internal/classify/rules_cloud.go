@@ -90,8 +90,8 @@ var setupRules = []*Rule{
 		Missing: "Whether the job fails so without the change.",
 	},
 	{
-		ID: "cluster-setup-failed", Label: ci.InfraError, Confidence: ci.Low, MayTimeOut: true, In: fromTool,
-		Doc: "The job failed while it brought up its cluster, before any test, and no rule knows why.",
+		ID: "cluster-setup-failed", Label: ci.InfraError, Confidence: ci.Low, MayTimeOut: true,
+		Doc: "The job failed while it brought up its cluster, and no rule knows why.",
 		Literals: anyOf("error running up|starting e2e cluster|e2e-up.sh: exit|failed to create cluster|error creating cluster|cluster creation failed",
 			"installer exit with code|level=fatal msg=\"waiting for|cluster validation failed|failed to start cluster|failed to bring up"),
 		Unless:  mistakeWords,

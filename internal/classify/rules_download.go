@@ -87,10 +87,10 @@ var downloadRules = []*Rule{
 		ID: "download-failed", Label: ci.InfraError, Confidence: ci.High, MayTimeOut: true, WeakIn: fromUnit,
 		Doc:      "A module, a package or a file could not be downloaded, because its server did not answer or failed.",
 		Literals: slices.Concat(transferFaults, anyOf("deadline exceeded|api rate limit exceeded|secondary rate limit|curl: (18)|curl: (28)|curl: (35)|curl: (52)|curl: (56)|curl: (92)|unable to establish ssl")),
-		Pattern: lazily(`(?:^|[ "])go(?: get)?: |go-get=1|verifying |/@v/|/sumdb/|download|rate limit|httpsconnectionpool|urlopen error|connecting to \S+ \(|helm repo|chart repository|` +
+		Pattern: lazily(`(?:^|[ "])go(?: get)?: |go-get=1|verifying |/@v/|/sumdb/|download|(?:api|secondary) rate limit|httpsconnectionpool|urlopen error|connecting to \S+ \(|helm repo|chart repository|` +
 			`(?:https?://|host:? |connect to )(?:[\w-]+\.)*(?:github|githubusercontent|googleapis|dl\.google|googlesource|golang|k8s|pypi|pythonhosted|npmjs|yarnpkg|maven|apache|` +
 			`debian|ubuntu|fedoraproject|centos|alpinelinux|hashicorp|helm|gopkg|crates|rubygems|bazel|mirror\.openshift)\.(?:com|org|io|sh|in|build)\b`),
-		With:    anyOf("https://|http://|curl: |connecting to|httpsconnectionpool|urlopen error|rate limit|go: |download"),
+		With:    anyOf("https://|http://|curl: |connecting to|httpsconnectionpool|urlopen error|api rate limit|secondary rate limit|go: |download"),
 		Unless:  slices.Concat(ownServers, anyOf(":6443|/api/v1/|/apis/|.svc")),
 		Summary: "A download[ from {host}] failed: {quote}.",
 		Action:  "Retest. If it recurs, cache or vendor what the job downloads.",

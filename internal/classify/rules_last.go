@@ -20,12 +20,20 @@ func nearFailure(subjects string) *pattern {
 }
 
 // lastResortRules say what little a failure shows when no other rule applies.
-var lastResortRules = []*Rule{jobTimeout, suiteTimeout, interrupted, podNeverStarted, networkError, connectionFailed, bareTimeout, waitExpired, fetchFailed, environmentFailed, testFailed, noReason, noRule}
+var lastResortRules = []*Rule{jobTimeout, tooFewRuns, suiteTimeout, interrupted, podNeverStarted, networkError, connectionFailed, bareTimeout, waitExpired, fetchFailed, environmentFailed, testFailed, noReason, noRule}
 
 // waitRules match a statement that tells only of waiting, so that the cause lies elsewhere in the log.
 var waitRules = []*Rule{suiteTimeout, interrupted, podNeverStarted, bareTimeout, waitExpired, neverTrue, noReason}
 
 var (
+	tooFewRuns = &Rule{
+		ID: "too-few-runs", Label: ci.Unclassified, Confidence: ci.Low,
+		Doc:      "An aggregated job got too few results to judge by, because the runs that it sums up failed before their tests.",
+		Literals: anyOf("attempts to have a chance at success|not enough data to aggregate"),
+		Summary:  "Too few of the aggregated runs reached their tests: {quote}.",
+		Action:   "Read the verdicts of the runs that the job sums up.",
+		Missing:  "Why those runs ended before their tests.",
+	}
 	suiteTimeout = &Rule{
 		ID: "suite-timeout", Label: ci.InfraTimeout, Confidence: ci.Low,
 		Doc:      "Ginkgo's limit for the whole suite ran out. The spec that was running need not be the slow one.",
@@ -45,8 +53,8 @@ var (
 	podNeverStarted = &Rule{
 		ID: "pod-never-started", Label: ci.InfraTimeout, Confidence: ci.Low, In: fromSpec | fromTool,
 		Doc:      "A pod, a node or a namespace that the test needs was not ready in time, and the text does not say why.",
-		Literals: slices.Concat(waitingWords, anyOf("not all pods|pods started out of")),
-		Pattern: lazily(`(?:wait\w*|for) (?:\S+ ){0,4}pods?\b.{0,160}?(?:running|ready|start|success or failure|succeeded or failed)|not all pods|pods started out of|` +
+		Literals: slices.Concat(waitingWords, anyOf("not all pods|pods started out of|is waiting to start: containercreating")),
+		Pattern: lazily(`(?:wait\w*|for) (?:\S+ ){0,4}pods?\b.{0,160}?(?:running|ready|start|success or failure|succeeded or failed)|not all pods|pods started out of|waiting to start|` +
 			`condition on pods/|nodes? to be (?:ready|schedulable)|for (?:the )?(?:default )?service ?account|namespace \S+ was not deleted`),
 		Summary: "What the test needs was not ready in time: {quote}.",
 		Action:  "Read the events of the pod or node that was waited for.",

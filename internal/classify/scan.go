@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -89,7 +90,26 @@ type scanned struct {
 func (l lexicon) scan(text ci.Text) scanned {
 	s := scanned{Text: text}
 	for at, i := range literal.Matches(l.set, text.Body) {
+		if len(s.hits) == mostHits {
+			s.hits = thin(s.hits)
+		}
 		s.hits = append(s.hits, hit{at, &l.entries[i]})
 	}
 	return s
+}
+
+// mostHits bounds the memory that a log which repeats itself can take.
+const mostHits = 1 << 16
+
+// thin at least halves a list of hits, by keeping only the first and last few of each literal.
+func thin(hits []hit) []hit {
+	total, seen := map[*entry]int{}, map[*entry]int{}
+	for _, h := range hits {
+		total[h.entry]++
+	}
+	keep := min(mostTries, len(hits)/4/len(total))
+	return slices.DeleteFunc(hits, func(h hit) bool {
+		seen[h.entry]++
+		return seen[h.entry] > keep && total[h.entry]-seen[h.entry] >= keep
+	})
 }
