@@ -154,7 +154,7 @@ func (j *judge) reported(text scanned) match {
 		m.confidence = ci.Low
 	}
 	if m.rule == testFailed || !m.confidence.Sure() && m.rule.Label.Infra() {
-		if tool := j.toolLog(text); tool.decided() && (len(p.says) < opening || tool.rule.Stalls) {
+		if tool := j.knownFault(text); tool.decided() && (len(p.says) < opening || tool.rule.Stalls) {
 			return tool
 		}
 	}
@@ -193,10 +193,10 @@ func (j *judge) failure(f failure) match {
 }
 
 // givesNoReason reports whether a statement only says that the test failed, or
-// is just the last thing that a Go test logged.
+// what a Go test was doing last.
 func givesNoReason(f failure) bool {
 	if f.from == fromUnit {
-		return !holdsAny(f.lower, complaints)
+		return isProgress(f.lower)
 	}
 	return !strings.Contains(f.says, " ") || holdsAny(f.lower, anyOf("--- fail: |=== run |install failed"))
 }

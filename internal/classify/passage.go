@@ -91,6 +91,10 @@ func decoration(token, rest string) int {
 		if isTimestamp(token) {
 			return 0
 		}
+	case token == "+0000":
+		if zone, after := nextToken(rest); zone == "UTC" {
+			return len(rest) - len(after)
+		}
 	case len(token) == 3 && 'A' <= c && c <= 'S' && strings.Contains("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec", token):
 		day, after := nextToken(rest)
 		if clock, _ := nextToken(after); day != "" && len(day) <= 2 && isDigit(day[0]) && isTimestamp(clock) {

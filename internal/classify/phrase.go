@@ -30,10 +30,14 @@ var details = map[string]*pattern{
 // for a detail, sought in each passage in turn. A part in square brackets is left
 // out where its detail is not found.
 func fill(template, cause string, passages ...string) string {
+	quote := strings.TrimRight(ci.Shorten(withoutGomegaTypes(cause), longestQuote), ".: ")
+	if template == ownWords {
+		return sentence(quote)
+	}
 	var summary strings.Builder
 	for {
 		before, rest, optional := strings.Cut(template, "[")
-		summary.WriteString(strings.Replace(before, "{quote}", "“"+ci.Shorten(cause, longestQuote)+"”", 1))
+		summary.WriteString(strings.Replace(before, "{quote}", "“"+quote+"”", 1))
 		if !optional {
 			return summary.String()
 		}
@@ -45,6 +49,31 @@ func fill(template, cause string, passages ...string) string {
 			summary.WriteString(lead + value + trail)
 		}
 	}
+}
+
+// ownWords is the summary of a rule that can add nothing to what the test said.
+const ownWords = "{quote}."
+
+func sentence(quote string) string {
+	if first, _, _ := strings.Cut(quote, " "); first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == "" {
+		quote = strings.ToUpper(quote[:1]) + quote[1:]
+	}
+	return quote + "."
+}
+
+var gomegaType = lazily(`<[\w.*\[\]]+(?: \| [^<>]*)?>: `)
+
+// withoutGomegaTypes turns "calls Expected <int>: 2 to equal <int>: 1" into "calls: expected 2 to equal 1".
+func withoutGomegaTypes(cause string) string {
+	note, values, ok := strings.Cut(cause, "Expected <")
+	if !ok {
+		return cause
+	}
+	values = gomegaType.get().ReplaceAllString("<"+values, "")
+	if note = strings.TrimRight(note, ".: "); note == "" || note == "…" {
+		return "Expected " + values
+	}
+	return note + ": expected " + values
 }
 
 func detail(name string, passages []string) string {

@@ -119,8 +119,9 @@ var clusterRules = []*Rule{
 	{
 		ID: "node-unreachable", Label: ci.InfraTimeout, Confidence: ci.Medium, WeakIn: fromUnit,
 		Doc:      "A machine of the cluster could not be reached over SSH, or its kubelet by the API server.",
-		Literals: slices.Concat(networkFaults, anyOf("no agent available|no ssh tunnels currently open|error dialing backend|exited with return code [255]|kex_exchange_identification")),
-		Pattern:  lazily(`error dialing backend|no agent available|no ssh tunnels|:10250\b|ssh: connect to host|return code \[255|kex_exchange|\d:22: |port 22: `),
+		Literals: slices.Concat(networkFaults, anyOf("no agent available|no ssh tunnels currently open|error dialing backend|exited with return code [255]|kex_exchange_identification",
+"]: unreachable! =>|timeout when waiting for")),
+		Pattern:  lazily(`error dialing backend|no agent available|no ssh tunnels|:10250\b|ssh: connect to host|return code \[255|kex_exchange|\d:22\b|port 22: |unreachable! =>|connection to \S+ closed by remote host`),
 		Unless:   anyOf("//localhost|127.0.0.1|probe failed|tls: |x509: |permission denied"),
 		Summary:  "A machine of the cluster could not be reached: {quote}.",
 		Action:   "Retest. If it recurs, read that machine's console log.",

@@ -47,13 +47,13 @@ var comparisonRules = []*Rule{
 		Doc: "One of OpenShift's monitor tests saw the cluster misbehave. The errors that it quotes are what it observed, not what stopped it.",
 		Literals: anyOf(" reason/| hmsg/|was at or above|unexpected alert|clusteroperator state transitions|events happened too frequently",
 			"logs contain |during disruption|container starts had issues|failures to create the sandbox|client observed connection error"),
-		Summary: "A monitor saw the cluster misbehave: {quote}.",
+		Summary: ownWords,
 		Action:  "Take the quoted intervals to the owner of the component that they name.",
 	},
 	{
 		ID: "error-expected", Label: ci.CodeFailure, Confidence: ci.High, In: fromTest,
 		Doc: "The test wanted an error, and got none or another. The error that it names is no fault of the infrastructure.",
-		Literals: anyOf("expected an error|an error is expected|expected error|expected err |expecting error|expecting an error|expected failure",
+		Literals: anyOf("expected an error|an error is expected|expected error |expected error,|expected error: \"|expected error: '|expected err |expecting error|expecting an error|expected failure",
 			"expected to fail|should fail|should have failed|unexpectedly succeeded|unexpected success|did not raise|to match error|wanterr true",
 			"want error|wanted error|error message not equal|should be in err chain"),
 		Pattern: lazily(`(?:^|[^n])expect(?:ed|ing) (?:an err|err(?:or)?(?:[^:o]|: [^<])|failure|to fail)|an error is exp|^.{0,200}should (?:have )?fail|` +
@@ -77,7 +77,7 @@ var comparisonRules = []*Rule{
 		Pattern: lazily(`[-+](?:want|got|expected)\w*,? ?[-+]|not equal: expected|--- expected|" (?:does|should) not contain "|elements differ|> but was|` +
 			`expected <.* to (?:equal|be|contain|consist|have|match) `),
 		Unless:  anyOf("s. expected <bool>"),
-		Summary: "A comparison failed: {quote}.",
+		Summary: ownWords,
 		Action:  "Fix the code, or the expected value if the change is meant.",
 	},
 	{
@@ -86,7 +86,7 @@ var comparisonRules = []*Rule{
 		Literals: anyOf("expect|want|assert "),
 		Unless:   noErrorWanted,
 		Pattern:  lazily(`\b(?:expect(?:ed|ing|s)?|want(?:ed)?)\b.*\b(?:got|actual|received|saw|found|but)\b|\bgot\b.*\b(?:want|expect)|[,;] want\b|^assert `),
-		Summary:  "The test got another result than it wanted: {quote}.",
+		Summary:  ownWords,
 		Action:   "Fix the code, or the expected value if the change is meant.",
 	},
 }
@@ -151,7 +151,7 @@ var assertionRules = []*Rule{
 		Doc:      "An assertion of Gomega, testify, pytest or JUnit failed, and quotes no known fault.",
 		Literals: anyOf("expected <|error trace:|assertionerror|assertionfailederror|comparisonfailure"),
 		Unless:   waitingWords,
-		Summary:  "An assertion failed: {quote}.",
+		Summary:  ownWords,
 		Action:   "Read the assertion and the code that it checks.",
 	},
 }

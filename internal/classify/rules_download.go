@@ -12,7 +12,7 @@ var (
 		"client.timeout exceeded|timeout awaiting response|unexpected eof|\": eof|: broken pipe|operation timed out|read timed out|connect timed out",
 		"connection aborted|econnreset|etimedout|econnrefused|socket hang up|stream error: |server sent goaway|client connection lost",
 		"use of closed network connection|failed to connect to|couldn't connect to|could not connect to|tls: bad record mac|while waiting for connection",
-		"empty reply from server|operation too slow|timeout was reached|network timed out|connection closed by remote|remotedisconnected")
+		"empty reply from server|operation too slow|timeout was reached|network timed out|closed by remote host|remotedisconnected")
 	serverFaults = anyOf("500 internal server|502 bad gateway|503 service|504 gateway|bad gateway|gateway time|service unavailable|429 too many",
 		"returned error: 50|returned error: 429|http error 50|http error 429|status code 50|status code: 50|http status: 50|status: 50|error 50")
 	dnsFaults = anyOf("no such host|server misbehaving|temporary failure in name resolution|could not resolve host|name or service not known",
@@ -20,7 +20,8 @@ var (
 	transferFaults = slices.Concat(networkFaults, serverFaults, dnsFaults)
 
 	// ownServers are addresses at which the code under test, not a download site, listens.
-	ownServers = anyOf("//localhost|//127.0.0.1|//[::1]|tcp 127.0.0.1|tcp [::1]|to localhost|to 127.0.0.1|webhook|example.com|.invalid")
+	ownServers = anyOf("//localhost|//127.0.0.1|//[::1]|tcp 127.0.0.1|tcp [::1]|to localhost|to 127.0.0.1|webhook",
+"//example.com|//www.example.com|lookup example.com|.invalid")
 	pullWords  = anyOf("pull|/v2/|registry|resolve source metadata|resolve reference|docker://|pushing|push image|blob|manifest|quay.io|docker.io|gcr.io")
 )
 

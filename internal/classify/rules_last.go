@@ -2,7 +2,6 @@ package classify
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 )
@@ -11,16 +10,8 @@ const whatItWaitedFor = "The state of what was waited for: its events and its lo
 
 var waitingWords = anyOf("timed out|timeout|deadline exceeded|deadlineexceeded|gave up waiting|would exceed context deadline")
 
-var failureWords = anyOf("failed|failure|error|unable|could not|couldn't|cannot|can't|timed out|timeout|not ready|unavailable|denied|deadline")
-
-// nearFailure matches a subject that stands within a few words of a failure, and is no part of a name or a path.
-func nearFailure(subjects string) *pattern {
-	failure, subject := `(?:`+strings.Join(failureWords, "|")+`)`, `(?:`+subjects+`)(?:[ :,)]|\.?$|\. )`
-	return lazily(failure + `.{0,60}[ (]` + subject + `|(?:^|[ (])` + subject + `.{0,40}` + failure)
-}
-
 // lastResortRules say what little a failure shows when no other rule applies.
-var lastResortRules = []*Rule{jobTimeout, tooFewRuns, suiteTimeout, interrupted, podNeverStarted, networkError, connectionFailed, bareTimeout, waitExpired, fetchFailed, environmentFailed, testFailed, noReason, noRule}
+var lastResortRules = []*Rule{jobTimeout, tooFewRuns, suiteTimeout, interrupted, podNeverStarted, networkError, connectionFailed, bareTimeout, waitExpired, fetchFailed, environmentFailed, scriptMistake, testFailed, noReason, noRule}
 
 // waitRules match a statement that tells only of waiting, so that the cause lies elsewhere in the log.
 var waitRules = []*Rule{suiteTimeout, interrupted, podNeverStarted, bareTimeout, waitExpired, neverTrue, noReason}
@@ -96,32 +87,10 @@ var (
 		Action:  "Read the log of the component that was waited for before you retest.",
 		Missing: whatItWaitedFor,
 	}
-	fetchFailed = &Rule{
-		ID: "fetch-failed", Label: ci.InfraError, Confidence: ci.Low, In: fromLastWords, MayTimeOut: true,
-		Doc:      "A tool's last error is about a pull, a push, a download, a clone or a package repository, in words that no other rule knows.",
-		Literals: failureWords,
-		Pattern: nearFailure(`pull(?:ing)?(?: \w+)? (?:image|command|from)|(?:docker|podman|image) (?:pull|push)|push(?:ing)? image|to (?:pull|push|upload|clone)|` +
-			`fetch(?:ing)? (?:of|repo\w*|https?)|download(?:ing)?|cloning|git (?:clone|fetch)|mirror\w*|repomd|repodata|apt-get|yum|dnf|gsutil|wget`),
-		Unless:  mistakeWords,
-		Summary: "The job failed while it fetched or stored something: {quote}.",
-		Action:  "Retest once. If it recurs, check whether the change names what is fetched.",
-		Missing: "The server's own error, and whether the job fails so without the change.",
-	}
-	environmentFailed = &Rule{
-		ID: "environment-failed", Label: ci.InfraError, Confidence: ci.Low, In: fromLastWords, MayTimeOut: true,
-		Doc:      "A tool's last error is about the job's machines, cloud, container engine or CI system, in words that no other rule knows.",
-		Literals: failureWords,
-		Pattern: nearFailure(`instances?|gce|gke|gcp|gcloud|ec2|aws|eks|aks|azure|openstack|bucket|terraform|cloudformation|boskos|ssh|vagrant|jenkins|` +
-			`docker daemon|dockerd|from daemon|node ?(?:pool|group)|nodes? to|(?:create|start|provision|delete|destroy)(?: \w+){0,2} cluster|cluster (?:creation|to)`),
-		Unless:  mistakeWords,
-		Summary: "The job failed on its machines or its cloud: {quote}.",
-		Action:  "Retest once. If it recurs, check whether the change touches the job's setup.",
-		Missing: "The error beneath this one, and whether the job fails so without the change.",
-	}
 	testFailed = &Rule{
 		ID: "test-failed", Label: ci.CodeFailure, Confidence: ci.Medium,
 		Doc:     "A test failed with a message of its own, which names no known fault and no timeout.",
-		Summary: "The test failed with {quote}.",
+		Summary: ownWords,
 		Action:  "Read the quoted lines and the code that they check.",
 	}
 	noReason = &Rule{

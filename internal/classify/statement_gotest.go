@@ -51,7 +51,7 @@ func readLooseGoTest(text scanned, at int) []passage {
 	if !isGoTestRecord(text.Body[at+len("_test"):]) {
 		return nil
 	}
-	return failingRecords(goTestRecords(text, at, min(len(text.Body), at+goTestReach)))
+	return complaining(goTestRecords(text, at, min(len(text.Body), at+goTestReach)))
 }
 
 // readCutGoTest reads a test's output that ends before its result.
@@ -59,7 +59,15 @@ func readCutGoTest(text scanned, at int) []passage {
 	if len(text.Body)-at > goTestReach || text.givesUp() {
 		return nil
 	}
-	return failingRecords(goTestRecords(text, at, len(text.Body)))
+	return complaining(goTestRecords(text, at, len(text.Body)))
+}
+
+// complaining is failingRecords for lines that nothing else shows to be a failed test's.
+func complaining(records []passage) []passage {
+	if !slices.ContainsFunc(records, func(p passage) bool { return holdsAny(p.lower, complaints) }) {
+		return nil
+	}
+	return failingRecords(records)
 }
 
 // goTestRecords returns the last messages that start with "file.go:12:" between
@@ -104,15 +112,22 @@ func isGoTestRecord(s string) bool {
 	return len(rest) < len(number) && strings.HasPrefix(rest, ":") && (len(rest) == 1 || rest[1] <= ' ')
 }
 
-// failingRecords picks the records that complain. testify's come first, as they
-// always are failures; then the latest, since t.Fatal ends a test.
+// failedAtOnce reports whether "--- FAIL: Name (0.01s)" gives less than a tenth of a second.
+func failedAtOnce(result string) bool {
+	_, rest := nextToken(result[len("--- FAIL: "):])
+	took, _ := nextToken(rest)
+	return strings.HasPrefix(took, "(0.0")
+}
+
+// failingRecords picks the records that may have failed the test. testify's come
+// first, as they always are failures; then the latest, since t.Fatal ends a test.
 func failingRecords(records []passage) []passage {
 	var certain, likely []passage
-	for _, p := range records {
+	for i, p := range records {
 		switch {
 		case strings.HasPrefix(p.says, "Error Trace:"):
 			certain = append(certain, p)
-		case holdsAny(p.lower, complaints):
+		case holdsAny(p.lower, complaints), i == len(records)-1 && isFromTestFile(p) && !isProgress(p.lower):
 			likely = append(likely, p)
 		}
 	}
@@ -120,9 +135,16 @@ func failingRecords(records []passage) []passage {
 	return append(certain, likely...)[:min(mostStatements, len(certain)+len(likely))]
 }
 
-// failedAtOnce reports whether "--- FAIL: Name (0.01s)" gives less than a tenth of a second.
-func failedAtOnce(result string) bool {
-	_, rest := nextToken(result[len("--- FAIL: "):])
-	took, _ := nextToken(rest)
-	return strings.HasPrefix(took, "(0.0")
+// isFromTestFile tells a test's own record from a helper's, which may follow the failure.
+func isFromTestFile(record passage) bool {
+	start := record.statement().Start
+	return strings.Contains(record.source.Body[stepBack(record.source.Body, start, 1):start], "_test.go:")
+}
+
+var progressWords = anyOf("success|finished|started|created|deleted|completed|done|saved|dumped|wrote|clean up|cleanup|teardown")
+
+// isProgress reports whether a record only tells what the test was doing.
+func isProgress(lower string) bool {
+	first, _, _ := strings.Cut(lower, " ")
+	return !holdsAny(lower, complaints) && (strings.HasSuffix(first, "ing") || holdsAny(lower, progressWords))
 }

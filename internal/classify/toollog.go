@@ -24,7 +24,7 @@ const (
 )
 
 var signWords = [...][]string{
-	signError: anyOf(`error:|error |error]|erro[|fatal:|fatal |fata[|level=error|"level":"error"|exception:|npm err`),
+	signError: anyOf(`error:|error |error]|erro[|error! |fatal:|fatal |fata[|level=error|"level":"error"|exception:|npm err`),
 	signTalk:  talkWords,
 	signExit: anyOf(`: *** [|error executing test process|failed to execute wrapped command|something went wrong:`,
 		`some steps failed|could not run steps|installer exit with code|error running up|process completed with exit code`,
@@ -83,10 +83,13 @@ func (j *judge) toolLog(text scanned) match {
 	if m.rule != nil && m.rule != waitExpired || j.excerptOf != fromTool {
 		return m
 	}
-	last := m.passage
-	if last.says == "" {
-		last = readForward(text.Text, stepBack(text.Body, len(text.Body), faultReach), 2*faultReach, nil)
+	from := stepBack(text.Body, len(text.Body), faultReach)
+	if m.says != "" {
+		from = m.statement().Start
 	}
+	last := readForward(text.Text, from, 3*faultReach, func(sofar []byte, word, rest string) bool {
+		return len(sofar) > len(m.says) && m.says != "" && (severityOf(word) != severityNone || opensTalk(word, rest))
+	})
 	if guess := j.failure(failure{passage: last, from: fromLastWords}); guess.rule != testFailed {
 		guess.whole = false
 		return guess

@@ -22,7 +22,7 @@ func (m match) verdict() ci.Verdict {
 		cause = gist(m.says)
 	}
 	quoted := cause
-	if rule != testFailed && rule != noReason {
+	if rule.Label.Infra() || !m.whole {
 		quoted = keepInView(cause, m.says[m.at:min(len(m.says), m.at+12)])
 	}
 	if !m.whole {

@@ -31,7 +31,24 @@ type Set struct {
 }
 
 // place says that a gram stands at an offset within a word.
-type place struct{ word, offset int }
+type place struct {
+	word, offset int
+	// head and headMask test the word's first eight bytes at once.
+	head, headMask uint64
+}
+
+const caseBits = 0x2020202020202020
+
+func newPlace(index int, word string, offset int) place {
+	mask := ^uint64(0) >> (64 - 8*min(8, len(word)))
+	return place{index, offset, (load(word+"\x00\x00\x00\x00") | caseBits) & mask, mask}
+}
+
+func load[T string | []byte](text T) uint64 {
+	_ = text[7]
+	return uint64(text[0]) | uint64(text[1])<<8 | uint64(text[2])<<16 | uint64(text[3])<<24 |
+		uint64(text[4])<<32 | uint64(text[5])<<40 | uint64(text[6])<<48 | uint64(text[7])<<56
+}
 
 // NewSet prepares a search. It panics on a word shorter than MinLength.
 func NewSet(words ...string) *Set {
@@ -54,7 +71,7 @@ func NewSet(words ...string) *Set {
 				*slot = uint16(len(set.places))
 				set.places = append(set.places, nil)
 			}
-			set.places[*slot] = append(set.places[*slot], place{i, offset})
+			set.places[*slot] = append(set.places[*slot], newPlace(i, word, offset))
 		}
 	}
 	return set
@@ -77,7 +94,10 @@ func Matches[T string | []byte](set *Set, text T) iter.Seq2[int, int] {
 			}
 			for _, p := range set.places[slot] {
 				start := at - p.offset
-				if start >= 0 && hasPrefixFold(text[start:], set.words[p.word]) && !yield(start, p.word) {
+				if start < 0 || start+8 <= len(text) && (load(text[start:start+8])|caseBits)&p.headMask != p.head {
+					continue
+				}
+				if hasPrefixFold(text[start:], set.words[p.word]) && !yield(start, p.word) {
 					return
 				}
 			}
