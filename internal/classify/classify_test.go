@@ -142,9 +142,9 @@ func TestSummaries(t *testing.T) {
 	c := builtin(t)
 	for log, want := range map[string]string{
 		"[FAILED] calls of the hook\nExpected\n  <int>: 2\nto equal\n  <int>: 1\n": "Calls of the hook: expected 2 to equal 1.",
-		"Job pod was evicted by the cluster.": "A pod was evicted from its node: “Job pod was evicted by the cluster”.",
-		"pkg/cart/cart.go:57:19: undefined: cents": "The code does not compile at cart/cart.go:57: “undefined: cents”.",
-		"Process did not finish before 1h30m0s timeout": "The job was stopped at its time limit of 1h30m0s.",
+		"Job pod was evicted by the cluster.":                                      "A pod was evicted from its node: “Job pod was evicted by the cluster”.",
+		"pkg/cart/cart.go:57:19: undefined: cents":                                 "The code does not compile at cart/cart.go:57: “undefined: cents”.",
+		"Process did not finish before 1h30m0s timeout":                            "The job was stopped at its time limit of 1h30m0s.",
 		"Error: InsufficientInstanceCapacity: no m6a.xlarge in us-east-2c": "The cloud had no capacity for m6a.xlarge in us-east-2c: " +
 			"“Error: InsufficientInstanceCapacity: no m6a.xlarge in us-east-2c”.",
 	} {

@@ -58,15 +58,14 @@ func recordAround(text scanned, source int) (p passage, aside bool) {
 	var start, length int
 	p = readForward(text.Text, from, 3*faultReach, func(sofar []byte, word, rest string) bool {
 		offset := len(text.Body) - len(rest) - len(word)
-		level := severityOf(word)
 		if offset > source {
-			return level == severityAside || level == severityRecord || opensTalk(word, rest) || len(sofar) > length+faultReach
+			return startsRecord(word, rest) || len(sofar) > length+faultReach
 		}
 		length = len(sofar)
-		if level != severityNone {
+		if level := severityOf(word); level != severityNone {
 			aside = level == severityAside
 		}
-		if level == severityAside || level == severityRecord || opensTalk(word, rest) {
+		if startsRecord(word, rest) {
 			start = len(sofar)
 		}
 		return false
@@ -74,6 +73,11 @@ func recordAround(text scanned, source int) (p passage, aside bool) {
 	p = p.cut(start, len(p.says))
 	at := p.offsetOf(source)
 	return p, aside || holdsAny(p.lower[max(0, at-100):min(len(p.lower), at+100)], retryWords)
+}
+
+func startsRecord(word, rest string) bool {
+	level := severityOf(word)
+	return level == severityAside || level == severityRecord || opensTalk(word, rest)
 }
 
 type severity uint8

@@ -192,13 +192,18 @@ func (j *judge) failure(f failure) match {
 	return best
 }
 
+var (
+	bareFailures = anyOf("failed|failure|fail|error|test failed|exit status 1")
+	runnerWords  = anyOf("--- fail: |=== run |cluster install failed")
+)
+
 // givesNoReason reports whether a statement only says that the test failed, or
 // what a Go test was doing last.
 func givesNoReason(f failure) bool {
 	if f.from == fromUnit {
 		return isProgress(f.lower)
 	}
-	return !strings.Contains(f.says, " ") || holdsAny(f.lower, anyOf("--- fail: |=== run |install failed"))
+	return slices.Contains(bareFailures, strings.TrimRight(f.lower, ".:")) || holdsAny(f.lower, runnerWords)
 }
 
 // withoutTestName keeps the words in a test's name from deciding anything.

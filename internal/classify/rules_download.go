@@ -21,8 +21,8 @@ var (
 
 	// ownServers are addresses at which the code under test, not a download site, listens.
 	ownServers = anyOf("//localhost|//127.0.0.1|//[::1]|tcp 127.0.0.1|tcp [::1]|to localhost|to 127.0.0.1|webhook",
-"//example.com|//www.example.com|lookup example.com|.invalid")
-	pullWords  = anyOf("pull|/v2/|registry|resolve source metadata|resolve reference|docker://|pushing|push image|blob|manifest|quay.io|docker.io|gcr.io")
+		"//example.com|//www.example.com|lookup example.com|.invalid")
+	pullWords = anyOf("pull|/v2/|registry|resolve source metadata|resolve reference|docker://|pushing|push image|blob|manifest|quay.io|docker.io|gcr.io")
 )
 
 var downloadRules = []*Rule{

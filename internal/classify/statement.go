@@ -91,6 +91,9 @@ type failure struct {
 // failures returns the statements by which tests failed in a text, the one to judge first.
 func (s scanned) failures() []failure {
 	for rank := range ranks {
+		if rank == rankLoose {
+			s = s.sinceLastPass()
+		}
 		var found []failure
 		tries, readUpTo := map[*marker]int{}, 0
 		for _, h := range s.hits {

@@ -109,15 +109,19 @@ func readRulesText(path string) ([]byte, error) {
 	if len(data) > largestRulesFile {
 		return nil, fmt.Errorf("%s: a rules file may hold at most 1 MiB", path)
 	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, fmt.Errorf("%s:1: the file is empty; write \"rules: []\" for no rules", path)
+	}
 	for i, line := range bytes.Split(data, []byte("\n")) {
 		switch {
 		case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
 			return nil, fmt.Errorf("%s:%d: not UTF-8; save the file as UTF-8", path, i+1)
-		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\u00a0")):
-			return nil, fmt.Errorf("%s:%d: indented with a no-break space; use plain spaces", path, i+1)
+		case bytes.HasPrefix(line, []byte("```")):
+			return nil, fmt.Errorf("%s:%d: remove the Markdown fence", path, i+1)
 		}
 	}
-	return data, nil
+	// Web pages put no-break spaces in what is copied from them. Logs reach the rules without any.
+	return bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" ")), nil
 }
 
 var teamRuleID = lazily(`^[a-z0-9][a-z0-9._-]{0,63}$`)
@@ -168,6 +172,7 @@ func parseTeamRule(node *yaml.Node) (*teamRule, int, error) {
 		}
 	}
 
+	spec.Label, spec.Confidence = strings.ToLower(spec.Label), strings.ToLower(spec.Confidence)
 	for _, field := range []string{"id", "label", "pattern", "summary"} {
 		if *texts[field] == "" {
 			return refuse(field, "%s is required", field)

@@ -82,6 +82,7 @@ func TestVersionFollowsTheRulesNotTheirFile(t *testing.T) {
 	}
 	for name, saved := range map[string]string{
 		"CRLF": strings.ReplaceAll(labRules, "\n", "\r\n"), "BOM": "\ufeff" + labRules, "UTF-16": utf16,
+		"no-break spaces": strings.ReplaceAll(labRules, " ", "\u00a0"), "capitals": strings.Replace(labRules, "high", "High", 1),
 		"comments": "# The lab\n---\n" + labRules, "bare list": strings.TrimPrefix(labRules, "rules:\n"),
 	} {
 		if got := withRules(t, saved).Version(); got != want {
@@ -109,6 +110,8 @@ func TestBadTeamRuleIsRefusedWithItsLine(t *testing.T) {
 		{"anywhere: true", "anywhere: often", ":14: rule \"licence-server\": anywhere takes true or false"},
 		{"licence-server", "lab-switch", ":10: rule \"lab-switch\": the id belongs to the rule at "},
 		{"licence-server", "disk-full", ":10: rule \"disk-full\": the id belongs to a built-in rule"},
+		{labRules, "\n", ":1: the file is empty"},
+		{"rules:", "```yaml\nrules:", ":1: remove the Markdown fence"},
 		{"rules:", "rule:", `:1: unexpected "rule"`},
 		{"Page the", "Page th\xe9", ":8: not UTF-8"},
 	} {

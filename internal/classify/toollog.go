@@ -21,11 +21,14 @@ const (
 	signExit
 	// signTalk is a person writing.
 	signTalk
+	// signPass is a suite that passed.
+	signPass
 )
 
 var signWords = [...][]string{
 	signError: anyOf(`error:|error |error]|erro[|error! |fatal:|fatal |fata[|level=error|"level":"error"|exception:|npm err`),
 	signTalk:  talkWords,
+	signPass:  anyOf("success! -- "),
 	signExit: anyOf(`: *** [|error executing test process|failed to execute wrapped command|something went wrong:`,
 		`some steps failed|could not run steps|installer exit with code|error running up|process completed with exit code`,
 		`process did not finish before|level=fatal|, exit code 1, reason error|exited with code |build did not complete successfully|build step 'execute shell' marked`),
@@ -53,6 +56,17 @@ func (s scanned) exit(rules []*Rule) (at int, found bool) {
 		}
 	}
 	return at, found
+}
+
+// sinceLastPass drops the hits before a suite's success, since it survived them.
+func (s scanned) sinceLastPass() scanned {
+	for i, h := range slices.Backward(s.hits) {
+		if h.sign == signPass {
+			s.hits = s.hits[i+1:]
+			break
+		}
+	}
+	return s
 }
 
 func (s scanned) givesUp() bool {
@@ -88,7 +102,7 @@ func (j *judge) toolLog(text scanned) match {
 		from = m.statement().Start
 	}
 	last := readForward(text.Text, from, 3*faultReach, func(sofar []byte, word, rest string) bool {
-		return len(sofar) > len(m.says) && m.says != "" && (severityOf(word) != severityNone || opensTalk(word, rest))
+		return len(sofar) > len(m.says) && m.says != "" && startsRecord(word, rest)
 	})
 	if guess := j.failure(failure{passage: last, from: fromLastWords}); guess.rule != testFailed {
 		guess.whole = false
@@ -99,6 +113,9 @@ func (j *judge) toolLog(text scanned) match {
 
 // knownFault returns the fault that best explains why a tool gave up or, without a rule, its last error.
 func (j *judge) knownFault(text scanned) match {
+	if since := text.sinceLastPass(); since.givesUp() || !text.givesUp() {
+		text = since
+	}
 	exit, found := text.exit(j.rules)
 	if !found {
 		return match{}
