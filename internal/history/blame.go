@@ -78,29 +78,41 @@ func (c court) judge(charge *Charge) {
 		return
 	}
 
-	var heard testimony
+	width := 0
+	for _, failure := range charge.Failures {
+		if failure.Run == example.Run {
+			width++
+		}
+	}
+	// A pass at this very commit shows that the change does not make the job fail every time.
+	inARow := charge.InARow
+	if passedHere {
+		inARow = 1
+	}
+
+	inMerged := 0
 	for i, reach := range reaches {
-		heard = c.hear(example, reach)
-		ground := heard.weigh(example, charge, passedHere)
-		if ground == FailsWithout {
-			charge.Blame, charge.Ground, charge.Without = NotYours, ground, heard.rate()
-			return
-		}
-		if i == 0 || charge.Ground == NotSeenElsewhere && ground != NotSeenElsewhere {
+		heard := c.hear(example, width, reach)
+		inMerged, _ = heard.sources(sound)
+		ground := heard.weigh(example, inARow)
+		// Other jobs cannot excuse what fails more often than this job's own history allows.
+		final := ground == FailsWithout || ground == TooOften
+		if final || i == 0 || charge.Ground == NotSeenElsewhere && ground != NotSeenElsewhere {
 			charge.Ground, charge.Without = ground, heard.rate()
 		}
-		// What the job's own history refutes, other jobs' cannot excuse.
-		if ground == TooOften || ground == TooWide {
-			charge.Ground, charge.Without = ground, heard.rate()
+		if final {
 			break
 		}
 	}
-	charge.Blame = Unclear
-	switch {
+	switch charge.Blame = Unclear; {
+	case charge.Ground == FailsWithout:
+		charge.Blame = NotYours
 	case passedHere, example.Run.Outage != nil && example.Label().Infra():
-	case readsSource(example) && example.Confidence().Sure() && heard.merged == 0:
+	case readsSource(example) && example.Confidence().Sure() && inMerged == 0:
 		charge.Blame, charge.Ground = Yours, InSource
-	case charge.InARow > 1 && charge.Ground == NotSeenElsewhere && !c.seenElsewhere(example):
+	case charge.Ground == NotSeenElsewhere && c.seenElsewhere(example):
+		charge.Ground = TooLittleProof
+	case charge.Ground == NotSeenElsewhere && inARow > 1:
 		charge.Blame, charge.Ground = Yours, OnlyHere
 	}
 }
@@ -127,10 +139,11 @@ func (c court) record(failure *Failure) (inARow int, passed bool) {
 	return inARow, passed
 }
 
-// seenElsewhere reports whether a later run, which may or may not hold the change, has the cause.
+// seenElsewhere reports whether a run that could not testify has the cause: a suspect, or one that may hold the change.
 func (c court) seenElsewhere(failure *Failure) bool {
+	since := failure.Run.Started.Add(-lookBack)
 	return slices.ContainsFunc(failure.Group.Failures, func(other *Failure) bool {
-		return !c.holdsChange(other.Run) && c.audience.sees(other.Run) && other.Run.Started.After(failure.Run.Started)
+		return !c.holdsChange(other.Run) && c.audience.sees(other.Run) && other.Run.Finished.After(since)
 	})
 }
 
@@ -143,24 +156,19 @@ func readsSource(failure *Failure) bool {
 	return failure.Label() == ci.CodeFailure && classify.ReadsSource(failure.Rule)
 }
 
-// weigh returns FailsWithout if the testimony excuses the charge, and otherwise why it does not.
-func (t *testimony) weigh(example *Failure, charge *Charge, passedHere bool) Ground {
-	inRun := 0
-	for _, failure := range charge.Failures {
-		if failure.Run == example.Run {
-			inRun++
-		}
-	}
+// weigh returns FailsWithout if the testimony excuses a cause that failed a job
+// inARow times, and otherwise why it does not.
+func (t *testimony) weigh(example *Failure, inARow int) Ground {
 	switch {
-	case t.failed == 0:
+	case len(t.witnesses) == 0 && t.narrower > 0:
+		return TooWide
+	case len(t.witnesses) == 0:
 		return NotSeenElsewhere
 	case !t.proves(example):
 		return TooLittleProof
 	case t.stopped():
 		return StoppedElsewhere
-	case inRun >= massFailure && inRun > 5*t.widest:
-		return TooWide
-	case !passedHere && math.Pow(t.highestRate(), float64(charge.InARow-1)) < unlikely:
+	case math.Pow(max(t.rate().Rate, t.recentRate()), float64(inARow-1)) < unlikely:
 		return TooOften
 	}
 	return FailsWithout

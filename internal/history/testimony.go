@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -13,7 +14,9 @@ const (
 	// minOtherPulls is how many other pull requests must have a cause before it is unlikely
 	// that each made the same mistake, or that all are stacked on this one.
 	minOtherPulls = 3
-	// One failure of merged code is proof only where it makes a rate of at least minLoneRate.
+	// maxWidening is how many times more tests a cause may hit here than in a run that excuses it.
+	maxWidening = 3
+	// One sound witness is proof only while it makes a recent rate of at least minLoneRate.
 	minLoneRate = 0.02
 	// A cause has stopped if chance would give its clean runs since less often than this.
 	stoppedBelow = 0.02
@@ -29,55 +32,105 @@ type reach struct {
 // reaches are tried in order until one excuses the failure.
 var reaches = []reach{{}, {otherJobs: true}, {later: true}, {otherJobs: true, later: true}}
 
-// testimony is what the runs without a change say of one cause.
-type testimony struct {
-	failed, runs int
-	// merged counts the failures in merged code.
-	merged int
-	// cleared holds the other pull requests whose same commit also passed, and
-	// doubtful those with no word either way. The rest may have been at fault.
-	pulls, cleared, doubtful map[ci.PullRef]bool
-	// span counts the runs from the first failure to the last, and quiet those from then up to the run in question.
-	span, quiet int
-	// widest is the most failures with the cause in one run.
-	widest int
+// standing is how far another run's failure shows that the cause needs no change.
+type standing int
+
+const (
+	// sound is merged code, or a pull request whose same commit also passed.
+	sound standing = iota
+	// doubtful is a pull request with no word either way.
+	doubtful
+	// suspect is a pull request that failed this way again, or passed only after a push.
+	suspect
+)
+
+// witness is a run without the change that has the cause.
+type witness struct {
+	run      *Run
+	standing standing
 }
 
-func (c court) hear(failure *Failure, within reach) testimony {
-	heard := testimony{pulls: map[ci.PullRef]bool{}, cleared: map[ci.PullRef]bool{}, doubtful: map[ci.PullRef]bool{}}
-	jobs := map[string]bool{failure.Run.Job: true}
-	var first, last *Run
-	witnesses, inRun := map[*Run]bool{}, 0
-	for _, other := range failure.Group.Failures {
-		run := other.Run
-		if run != last {
-			if !c.admits(run, failure, within) {
-				continue
-			}
-			if first == nil {
-				first = run
-			}
-			last, inRun, witnesses[run], jobs[run.Job] = run, 0, true, true
-			c.note(&heard, other)
+// testimony is what the runs without a change say of one cause.
+type testimony struct {
+	witnesses []witness
+	// narrower counts the runs passed over because the cause hit far fewer of their tests.
+	narrower int
+	// runs counts all that could have had the cause, span those from the first witness
+	// to the last, and quiet those from then up to the run in question.
+	runs, span, quiet int
+	// onlyPulls says that merged code runs the test too often without the cause for it to be a flake.
+	onlyPulls bool
+}
+
+// hear gathers the testimony on a failure whose cause hit width tests of its run.
+func (c court) hear(failure *Failure, width int, within reach) testimony {
+	var heard testimony
+	for all := failure.Group.Failures; len(all) > 0; {
+		run, n := all[0].Run, 1
+		for n < len(all) && all[n].Run == run {
+			n++
 		}
-		inRun++
-		heard.widest = max(heard.widest, inRun)
+		switch {
+		case !c.admits(run, failure, within):
+		case n*maxWidening < width:
+			heard.narrower++
+		default:
+			heard.witnesses = append(heard.witnesses, witness{run, c.standingOf(all[0])})
+		}
+		all = all[n:]
+	}
+	c.countRuns(&heard, failure, within)
+	// Unless nearly everything fails, a suspect may only have made the same mistake.
+	if others := len(heard.witnesses); !heard.broken() {
+		if heard.witnesses = slices.DeleteFunc(heard.witnesses, func(w witness) bool { return w.standing == suspect }); len(heard.witnesses) < others {
+			c.countRuns(&heard, failure, within)
+		}
+	}
+	if merged, pulls := heard.sources(doubtful); merged == 0 && pulls >= minOtherPulls {
+		heard.onlyPulls = c.passesWhenMerged(failure, heard.rate().Rate)
+	}
+	return heard
+}
+
+// passesWhenMerged reports whether merged code has run the test so often that a flake of this rate would have shown.
+func (c court) passesWhenMerged(failure *Failure, rate float64) bool {
+	chance := 1.0
+	for _, run := range slices.Backward(c.Runs) {
+		if !run.Type.Merged() || !c.admits(run, failure, reach{otherJobs: true}) {
+			continue
+		}
+		if failure.Group.has(run) {
+			return false
+		}
+		if _, ran := c.Presence(run, failure.Test); ran {
+			if chance *= 1 - rate; chance < unlikely {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c court) countRuns(heard *testimony, failure *Failure, within reach) {
+	heard.runs, heard.span, heard.quiet = len(heard.witnesses), len(heard.witnesses), 0
+	jobs, counted := map[string]bool{failure.Run.Job: true}, make(map[*Run]bool, len(heard.witnesses))
+	for _, witness := range heard.witnesses {
+		jobs[witness.run.Job], counted[witness.run] = true, true
 	}
 	for job := range jobs {
 		for _, run := range c.byJob[job] {
-			if !witnesses[run] && (!c.admits(run, failure, within) || !couldShow(run, failure)) {
+			if counted[run] || !c.admits(run, failure, within) || !couldShow(run, failure) {
 				continue
 			}
 			switch heard.runs++; {
-			case first == nil, run.Started.Before(first.Started):
-			case !run.Started.After(last.Started):
+			case len(counted) == 0, run.Started.Before(heard.witnesses[0].run.Started):
+			case !run.Started.After(heard.witnesses[len(counted)-1].run.Started):
 				heard.span++
 			case !run.Started.After(failure.Run.Started):
 				heard.quiet++
 			}
 		}
 	}
-	return heard
 }
 
 // admits reports whether a run is surely without the change, and like enough to the failure's own.
@@ -106,63 +159,71 @@ func couldShow(run *Run, failure *Failure) bool {
 	return cause == nil || failure.Stage != ci.StageTest || cause.Stage == ci.StageTest || cause.Stage == ci.StageTeardown
 }
 
-// note counts a run that has the cause.
-func (c court) note(heard *testimony, failure *Failure) {
+func (c court) standingOf(failure *Failure) standing {
 	run := failure.Run
-	heard.failed++
 	pull, ok := run.Pull()
-	if !ok {
-		heard.merged++
-		return
+	if !ok || failure.Flaked {
+		return sound
 	}
-	heard.pulls[pull] = true
-	passed, failedAgain := failure.Flaked, false
+	standing := doubtful
 	for _, other := range c.RunsOfPull(pull) {
-		if other != run && other.Job == run.Job {
-			passed = passed || other.Result == ci.RunSuccess && other.Pulls[0].SHA == run.Pulls[0].SHA
-			failedAgain = failedAgain || failure.Group.has(other)
+		switch {
+		case other == run || other.Job != run.Job:
+		case other.Result == ci.RunSuccess && other.Pulls[0].SHA == run.Pulls[0].SHA:
+			return sound
+		case other.Result.Failed() && failure.Group.has(other), other.Result == ci.RunSuccess && other.Started.After(run.Started):
+			standing = suspect
 		}
 	}
-	if passed {
-		heard.cleared[pull] = true
-	} else if !failedAgain {
-		heard.doubtful[pull] = true
-	}
+	return standing
 }
 
-func (t *testimony) rate() flake.Rate { return flake.NewRate(t.failed, t.runs) }
+func (t *testimony) rate() flake.Rate { return flake.NewRate(len(t.witnesses), t.runs) }
 
-// broken reports whether most runs have had the cause since it began.
-func (t *testimony) broken() bool { return 2*t.failed > t.span+t.quiet }
+// recentRate is the rate since the first witness. One is added to the runs, since that one was bound to fail.
+func (t *testimony) recentRate() float64 {
+	return float64(len(t.witnesses)) / float64(t.span+t.quiet+1)
+}
+
+// sources counts the witnesses of at most this standing, each pull request once.
+func (t *testimony) sources(worst standing) (merged, all int) {
+	pulls := map[int32]bool{}
+	for _, witness := range t.witnesses {
+		if witness.run.pullNumber == 0 {
+			merged++
+		} else if witness.standing <= worst {
+			pulls[witness.run.pullNumber] = true
+		}
+	}
+	return merged, merged + len(pulls)
+}
+
+// broken reports whether most runs have had the cause since it began, merged code or several pull requests among them.
+func (t *testimony) broken() bool {
+	merged, all := t.sources(suspect)
+	return 2*len(t.witnesses) > t.span+t.quiet && (merged > 0 || all >= minOtherPulls)
+}
 
 // proves reports whether the runs show that the cause needs no change to bring it about.
 func (t *testimony) proves(failure *Failure) bool {
-	sound := t.merged + len(t.cleared)
+	_, sure := t.sources(sound)
+	_, likely := t.sources(doubtful)
 	switch {
-	case t.merged+len(t.pulls) >= minOtherPulls && t.broken():
-		return true
-	// A step that failed without saying why looks the same whatever broke it.
+	// A step that gives no reason looks the same whatever broke it.
 	case failure.Kind != ci.KindTest && failure.Label() == ci.Unclassified:
-		return false
+		return t.broken() && len(t.witnesses) >= minOtherPulls
+	// Many pull requests trip over the same linter.
 	case readsSource(failure):
-		return t.merged > 0 && t.broken()
+		return t.broken()
 	}
-	return sound > 1 || sound == 1 && t.rate().Rate >= minLoneRate || sound+len(t.doubtful) >= minOtherPulls
+	return t.broken() || sure > 1 || sure == 1 && t.recentRate() >= minLoneRate || likely >= minOtherPulls && !t.onlyPulls
 }
 
-// stopped works out the chance that, of all the runs since the first failure, only the early ones would fail.
+// stopped works out the chance that, of all the runs since the first witness, only the early ones would fail.
 func (t *testimony) stopped() bool {
 	chance := 1.0
-	for i := 1; i < t.failed && chance >= stoppedBelow; i++ {
+	for i := 1; i < len(t.witnesses) && chance >= stoppedBelow; i++ {
 		chance *= float64(t.span-i) / float64(t.span+t.quiet-i)
 	}
 	return chance < stoppedBelow
-}
-
-// highestRate is the most that the cause's rate can now be, also where it began only lately.
-func (t *testimony) highestRate() float64 {
-	if t.failed == 1 {
-		return t.rate().High
-	}
-	return max(t.rate().High, flake.NewRate(t.failed-1, t.span+t.quiet-1).High)
 }

@@ -132,7 +132,7 @@ func blameReason(charge *history.Charge) string {
 	rate := fmt.Sprintf("%d of %s", charge.Without.Failures, ci.Count(charge.Without.Runs, "run"))
 	never := "in none of " + ci.Count(charge.Without.Runs, "run") + " without this change"
 	if charge.Without.Runs == 0 {
-		never = "there is no run without this change to compare"
+		never = "the job has no run without this change to compare"
 	}
 	switch charge.Ground {
 	case history.BeforeChange:
@@ -144,13 +144,16 @@ func blameReason(charge *history.Charge) string {
 	case history.OnlyHere:
 		return fmt.Sprintf("It failed this way %d times in a row here, and %s.", charge.InARow, never)
 	case history.TooLittleProof:
+		if charge.Without.Failures == 0 {
+			return "It shows elsewhere too, but only where this change or a like mistake may be the cause."
+		}
 		return fmt.Sprintf("It looks the same in %s without this change, which is too little proof.", rate)
 	case history.StoppedElsewhere:
 		return fmt.Sprintf("It failed this way in %s without this change, but had stopped before this run.", rate)
 	case history.TooOften:
 		return fmt.Sprintf("It failed %d times in a row here, but only in %s without this change.", charge.InARow, rate)
 	case history.TooWide:
-		return fmt.Sprintf("It shows in %s without this change, but never in nearly so many tests.", rate)
+		return "It shows without this change too, but never in nearly so many tests at once."
 	default:
 		return fmt.Sprintf("It failed this way here, and %s.", never)
 	}

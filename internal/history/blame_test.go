@@ -1,0 +1,111 @@
+package history_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/history"
+)
+
+// mainRuns adds an hourly run of merged code up to hour 99, which has the failure where fails says so.
+func (w *world) mainRuns(failure history.StoredFailure, fails func(hour int) bool) (records []*history.Record) {
+	for hour := range 100 {
+		var failures []history.StoredFailure
+		if fails(hour) {
+			failures = append(failures, failure)
+		}
+		record := w.periodic("periodic", float64(hour), failures...)
+		record.Repo, record.Branch, records = "org/repo", "main", append(records, record)
+	}
+	return records
+}
+
+// tries runs pull request 1 from hour 100, n times with the same failures.
+func (w *world) tries(n int, failures ...history.StoredFailure) {
+	for try := range n {
+		w.presubmit("unit", 1, float64(100+try), failures...).Branch = "main"
+	}
+}
+
+func TestBlame(t *testing.T) {
+	flake, timeout := assertion(1), fault(2, ci.InfraTimeout, ci.High)
+	lint, lease, silent := assertion(3), fault(4, ci.InfraError, ci.High), fault(5, ci.Unclassified, ci.Low)
+	lint.Rule, lease.BeforeChange, silent.Kind = "lint", true, ci.KindStep
+	never, tenth := func(int) bool { return false }, func(hour int) bool { return hour%10 == 5 }
+	otherPulls := func(w *world, n int, failure history.StoredFailure) {
+		for hour := range 40 {
+			if hour%10 == 9 && hour/10 < n {
+				w.presubmit("unit", 100+hour, float64(60+hour), failure)
+			} else {
+				w.presubmit("unit", 100+hour, float64(60+hour))
+			}
+		}
+	}
+	for name, c := range map[string]struct {
+		plant func(*world)
+		want  history.Blame
+	}{
+		"a known flake":             {func(w *world) { w.mainRuns(flake, tenth); w.tries(2, flake) }, history.NotYours},
+		"a flake made certain":      {func(w *world) { w.mainRuns(flake, tenth); w.tries(3, flake) }, history.Unclear},
+		"a flaky test in a new way": {func(w *world) { w.mainRuns(flake, tenth); w.tries(1, assertion(9)) }, history.Unclear},
+		"again on retest":           {func(w *world) { w.mainRuns(flake, never); w.tries(2, flake) }, history.Yours},
+		"a lease":                   {func(w *world) { w.tries(3, lease) }, history.NotYours},
+		"an infra label alone":      {func(w *world) { w.mainRuns(timeout, never); w.tries(1, timeout) }, history.Unclear},
+		"an API server it broke": {func(w *world) {
+			w.mainRuns(timeout, tenth)
+			w.tries(1, slices.Repeat([]history.StoredFailure{timeout}, 5)...)
+		}, history.Unclear},
+		"a broken branch": {func(w *world) { w.mainRuns(flake, func(hour int) bool { return hour > 95 }); w.tries(5, flake) }, history.NotYours},
+		"a fixed regression revived": {func(w *world) {
+			w.mainRuns(flake, func(hour int) bool { return hour > 60 && hour < 80 })
+			w.tries(1, flake)
+		}, history.Unclear},
+		"a flake of presubmits":       {func(w *world) { otherPulls(w, 4, flake); w.tries(1, flake) }, history.NotYours},
+		"a mistake that others make":  {func(w *world) { w.mainRuns(flake, never); otherPulls(w, 4, flake); w.tries(1, flake) }, history.Unclear},
+		"one other pull request":      {func(w *world) { otherPulls(w, 1, flake); w.tries(1, flake) }, history.Unclear},
+		"a linter that others trip":   {func(w *world) { otherPulls(w, 4, lint); w.tries(1, lint) }, history.Yours},
+		"a step that gives no reason": {func(w *world) { w.mainRuns(silent, tenth); w.tries(1, silent) }, history.Unclear},
+		"merged, and then failing": {func(w *world) {
+			w.tries(1, flake)
+			for hour := range 10 {
+				w.periodic("periodic", float64(110+hour), flake)
+			}
+		}, history.Unclear},
+		"another branch's regression": {func(w *world) {
+			for _, record := range w.mainRuns(flake, tenth) {
+				record.Branch = "next"
+			}
+			w.tries(1, flake)
+		}, history.Unclear},
+		"a batch that holds it": {func(w *world) {
+			for _, record := range w.mainRuns(flake, tenth) {
+				record.Type, record.Pulls = ci.Batch, []ci.Pull{{Number: 2}, {Number: 1}}
+			}
+			w.tries(2, flake)
+		}, history.Yours},
+	} {
+		var w world
+		c.plant(&w)
+		charges := w.snapshot().PullState(ci.PullRef{Repo: "Org/Repo", Number: 1}, "", history.Members).Charges
+		if len(charges) != 1 || charges[0].Blame != c.want {
+			t.Errorf("%s: %+v, want %s", name, *charges[0], c.want)
+		}
+	}
+}
+
+func TestOnlyEachJobsLatestRunAtTheNewestCommitCounts(t *testing.T) {
+	var w world
+	w.presubmit("unit", 1, 1, assertion(1))
+	for hour, failures := range [][]history.StoredFailure{{assertion(2)}, {assertion(3), flaked(assertion(4))}, nil} {
+		record := w.presubmit("e2e", 1, float64(2+hour), failures...)
+		if record.Pulls[0].SHA = "b"; failures == nil {
+			record.Result = ci.RunAborted
+		}
+	}
+	w.presubmit("slow", 1, 9, assertion(5))
+	state := w.snapshot().PullState(ci.PullRef{Repo: "org/repo", Number: 1}, "", history.Members)
+	if state.Head.SHA != "b" || len(state.Charges) != 1 || state.Charges[0].Failures[0].Group.ID != 3 {
+		t.Errorf("at %s: %+v", state.Head.SHA, state.Charges)
+	}
+}
