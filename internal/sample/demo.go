@@ -31,8 +31,8 @@ type job struct {
 }
 
 var jobs = []job{
-	{"ci-platform-main-e2e-aws", ci.Periodic, PlatformRepo, "main", platformE2E, "aws", 3 * time.Hour, 55 * time.Minute, false},
-	{"ci-platform-main-e2e-gcp", ci.Periodic, PlatformRepo, "main", platformE2E, "gcp", 4 * time.Hour, 50 * time.Minute, false},
+	{"ci-platform-main-e2e-aws-blocking", ci.Periodic, PlatformRepo, "main", platformE2E, "aws", 3 * time.Hour, 55 * time.Minute, false},
+	{"ci-platform-main-e2e-gcp-blocking", ci.Periodic, PlatformRepo, "main", platformE2E, "gcp", 4 * time.Hour, 50 * time.Minute, false},
 	{"ci-platform-main-e2e-aws-serial", ci.Periodic, PlatformRepo, "main", platformSerial, "aws", 5 * time.Hour, 80 * time.Minute, false},
 	{"ci-platform-release-2.4-e2e-azure", ci.Periodic, PlatformRepo, "release-2.4", platformE2E, "azure", 8 * time.Hour, 65 * time.Minute, false},
 	{"ci-storage-operator-main-e2e-gcp", ci.Periodic, StorageRepo, "main", storageE2E, "gcp", 4 * time.Hour, 35 * time.Minute, false},
@@ -63,7 +63,7 @@ type writer struct {
 // NewDemo returns the two weeks that end at now.
 func NewDemo(now time.Time) *Demo {
 	now = now.UTC().Truncate(time.Second)
-	w := &writer{Demo: &Demo{Bugs: bugs(now)}, Rand: rand.New(rand.NewPCG(1, 1)), now: now, plants: plants()}
+	w := &writer{Demo: &Demo{Bugs: bugs(now)}, Rand: rand.New(rand.NewPCG(1, 2)), now: now, plants: plants()}
 	w.Outage = Outage{Start: now.Add(-outageAgo), End: now.Add(outageLength - outageAgo)}
 	w.Regression.Merged = now.Add(-regressedAgo)
 	// The regression blocks every later merge into its repository.

@@ -36,13 +36,20 @@ func UnitAssertion(complaint string) Fault {
 var (
 	APITimeout = Fault{ci.InfraTimeout, func(s *scene) string {
 		s.step("Creating a kubernetes client")
-		cause := fmt.Sprintf(`Post "https://api.ci-%s.example.com:6443/api/v1/namespaces": dial tcp %s:6443: i/o timeout`, s.suffix(8), s.ip())
+		cause := fmt.Sprintf(`Post "https://api.ci-%s.test:6443/api/v1/namespaces": dial tcp %s:6443: i/o timeout`, s.suffix(8), s.ip())
 		for range 3 {
 			s.info("Unexpected error while creating namespace: %s", cause)
 		}
 		return s.failed("framework/framework.go:251", "%s", cause)
 	}}
-	BareTimeout = Fault{ci.Unclassified, func(s *scene) string {
+	// Refused could be the code under test as well as the network.
+	Refused = Fault{ci.Unclassified, func(s *scene) string {
+		s.begin()
+		s.step("Reading the certificate that the kubelet serves")
+		return s.failed("auth/rotation.go:121", "dial tcp %s:8443: connect: connection refused", s.ip())
+	}}
+	// BareTimeout earns its label only with low confidence, which excuses nothing.
+	BareTimeout = Fault{ci.InfraTimeout, func(s *scene) string {
 		s.begin()
 		s.step("Waiting for the certificate to be rotated")
 		return s.failed("auth/rotation.go:93", "timed out waiting for the condition")
@@ -90,12 +97,12 @@ var (
 		return "ERROR: (gcloud.compute.instances.create) Could not fetch resource:\n - Quota 'N2_CPUS' exceeded.  Limit: 600.0 in region us-central1."
 	}}
 	RegistryDown = Fault{ci.InfraError, func(s *scene) string {
-		s.printf("+ docker pull registry.example.com/ci/toolchain:v41")
-		return "Error response from daemon: Get \"https://registry.example.com/v2/ci/toolchain/manifests/v41\": received unexpected HTTP status: 503 Service Unavailable"
+		s.printf("+ docker pull registry.ci.test/ci/toolchain:v41")
+		return "Error response from daemon: Get \"https://registry.ci.test/v2/ci/toolchain/manifests/v41\": received unexpected HTTP status: 503 Service Unavailable"
 	}}
 	ModuleTimeout = Fault{ci.InfraTimeout, func(s *scene) string {
 		s.printf("+ go mod download")
-		return `go: example.com/metrics@v1.9.2: Get "https://proxy.golang.org/example.com/metrics/@v/v1.9.2.zip": net/http: TLS handshake timeout`
+		return `go: go.ci.test/metrics@v1.9.2: Get "https://proxy.golang.org/go.ci.test/metrics/@v/v1.9.2.zip": net/http: TLS handshake timeout`
 	}}
 	CompileError = Fault{ci.CodeFailure, func(s *scene) string {
 		s.printf("+ go build ./...\n# example.com/platform/pkg/admission")

@@ -12,7 +12,7 @@ const day = 24 * time.Hour
 // The demo's calendar, as times before its end.
 const (
 	demoSpan     = 14*day - 3*time.Hour
-	regressedAgo = 30 * time.Hour
+	regressedAgo = 22 * time.Hour
 	fixedAgo     = 8 * day
 	mendedAgo    = 10 * day
 	recurredAgo  = 3 * day
@@ -91,7 +91,7 @@ func plants() []plant {
 		{VerifyingTest, Assertion("events seen after the bookmark", 9, 10), 0.045, demoSpan, verifyingAgo + 2*time.Hour, 0.3},
 		{ZoneSkewTest, ZoneSkew, 0.17, demoSpan, 0, 0},
 		{RepeatedPodTest, RepeatedPod, 0.2, demoSpan, 0, 0},
-		{UndecidedTest, BareTimeout, 0.015, demoSpan, 0, 0},
+		{UndecidedTest, Refused, 0.015, demoSpan, 0, 0},
 		{RacyTest, DataRace, 0.13, demoSpan, 0, 0},
 		{PanickingTest, NilPanic, 0.25, 7 * day, 0, 0},
 	}

@@ -1,6 +1,6 @@
 // Package search matches regular expressions against logs, line by line. The
 // literals that a pattern requires rule out most texts by a small stored
-// filter, and most lines of the rest by a byte scan.
+// filter, and most lines of the rest by a byte scan. A DFA sifts what is left.
 package search
 
 import (
@@ -36,6 +36,7 @@ type Pattern struct {
 	probes []probe
 	// plain marks a pattern that matches wherever a probe finds its literal.
 	plain bool
+	sieves sync.Pool
 }
 
 // Compile parses a pattern in which case matters.
@@ -78,7 +79,12 @@ func compile(pattern string, ignoreCase bool) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
+	program, err := syntax.Compile(tree.Simplify())
+	if err != nil {
+		return nil, err
+	}
 	p := &Pattern{source: pattern, re: re, need: shapeOf(tree.Simplify()).need()}
+	p.sieves.New = func() any { return newSieve(program) }
 	p.probes = newProbes(p.need.anchors())
 	p.plain = tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase != 0 && slices.Max(tree.Rune) <= unicode.MaxASCII
 	return p, nil
@@ -130,13 +136,16 @@ func (p *Pattern) Lines(ctx context.Context, text string) iter.Seq[Span] {
 			probes, plain = nil, false
 		}
 		candidates := newSweep(text, probes)
+		quick := p.sieves.Get().(*sieve)
+		defer p.sieves.Put(quick)
 		for from := 0; from < len(text) && ctx.Err() == nil; {
 			at := candidates.next(from)
 			if at == len(text) {
 				return
 			}
 			line := lineAt(text, at)
-			if (plain || p.matchLine(ctx, text[line.Start:line.End])) && !yield(line) {
+			content := text[line.Start:line.End]
+			if (plain || quick.mayMatch(content) && p.matchLine(ctx, content)) && !yield(line) {
 				return
 			}
 			from = line.End + 1

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/flotsam-ci/flotsam/internal/seeded"
 )
 
 var fragments = []string{"disk", "Disk", "DISK", "full", "k", "s", "S", "é", "É", kelvin, longS, "10", "27", " ", "-", "pod", "\ufffd"}
@@ -32,7 +34,7 @@ func patterns(depth int) *rapid.Generator[string] {
 func TestAgreesWithRegexp(t *testing.T) {
 	pieces := rapid.SampledFrom(append([]string{"\n", "\n", "\xff"}, fragments...))
 	sources := patterns(4)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		source := rapid.SampledFrom([]string{"", "(?i)"}).Draw(t, "flags") + sources.Draw(t, "pattern")
 		pattern, err := Compile(source)
 		if err != nil {
@@ -61,6 +63,21 @@ func TestAgreesWithRegexp(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAPatternWithTooManyStatesStillMatches(t *testing.T) {
+	const source = `[ab]*a[ab]{14}c`
+	pattern, _ := Compile(source)
+	re, random := regexp.MustCompile(source), rand.New(rand.NewPCG(1, 1))
+	for range 300 {
+		line := make([]byte, 60)
+		for i := range line {
+			line[i] = "ab"[random.IntN(2)]
+		}
+		if text := string(line) + "c"; pattern.MatchString(text) != re.MatchString(text) {
+			t.Fatalf("%s: want %v", text, re.MatchString(text))
+		}
+	}
 }
 
 func TestSmartCase(t *testing.T) {

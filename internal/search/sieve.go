@@ -1,0 +1,106 @@
+package search
+
+import (
+	"encoding/binary"
+	"regexp/syntax"
+	"slices"
+	"unicode/utf8"
+)
+
+// maxStates holds a sieve's table to 256 KiB.
+const maxStates = 1024
+
+// The entries of a sieve's table that are no ordinary state.
+const (
+	unknown = iota
+	// passes is reached once a line may match, or is beyond the sieve.
+	passes
+	firstState
+)
+
+// sieve rules out lines at one table look-up a byte, where package regexp takes
+// dozens of steps. It is a DFA that grows as it is used, so one goroutine uses it
+// at a time. It lets through whatever it is unsure of: it takes ^, $ and \b to
+// hold everywhere, and passes any line that is not ASCII or needs too many states.
+type sieve struct {
+	program *syntax.Prog
+	next    [][utf8.RuneSelf]uint16
+	// threads holds, for each state, the instructions that wait for a character.
+	threads [][]uint32
+	states  map[string]uint16
+	start   uint16
+}
+
+func newSieve(program *syntax.Prog) *sieve {
+	s := &sieve{
+		program: program, states: map[string]uint16{},
+		next: make([][utf8.RuneSelf]uint16, firstState), threads: make([][]uint32, firstState),
+	}
+	s.start = s.stateAt(nil)
+	return s
+}
+
+func (s *sieve) mayMatch(line string) bool {
+	state := s.start
+	for i := 0; i < len(line) && state != passes; i++ {
+		char := line[i]
+		if char >= utf8.RuneSelf {
+			return true
+		}
+		next := s.next[state][char]
+		if next == unknown {
+			next = s.step(state, char)
+			s.next[state][char] = next
+		}
+		state = next
+	}
+	return state == passes
+}
+
+func (s *sieve) step(state uint16, char byte) uint16 {
+	var moved []uint32
+	for _, at := range s.threads[state] {
+		if inst := &s.program.Inst[at]; inst.MatchRune(rune(char)) {
+			moved = append(moved, inst.Out)
+		}
+	}
+	return s.stateAt(moved)
+}
+
+// stateAt returns the state that waits at these instructions and, since a match may begin anywhere, at the first.
+func (s *sieve) stateAt(pending []uint32) uint16 {
+	var threads []uint32
+	seen := make([]bool, len(s.program.Inst))
+	for pending = append(pending, uint32(s.program.Start)); len(pending) > 0; {
+		at := pending[len(pending)-1]
+		if pending = pending[:len(pending)-1]; seen[at] {
+			continue
+		}
+		seen[at] = true
+		switch inst := &s.program.Inst[at]; inst.Op {
+		case syntax.InstMatch:
+			return passes
+		case syntax.InstAlt, syntax.InstAltMatch:
+			pending = append(pending, inst.Out, inst.Arg)
+		case syntax.InstCapture, syntax.InstEmptyWidth, syntax.InstNop:
+			pending = append(pending, inst.Out)
+		case syntax.InstRune, syntax.InstRune1, syntax.InstRuneAny, syntax.InstRuneAnyNotNL:
+			threads = append(threads, at)
+		case syntax.InstFail:
+		}
+	}
+	slices.Sort(threads)
+	var key []byte
+	for _, at := range threads {
+		key = binary.AppendUvarint(key, uint64(at))
+	}
+	if state, known := s.states[string(key)]; known {
+		return state
+	}
+	if len(s.next) == maxStates {
+		return passes
+	}
+	state := uint16(len(s.next))
+	s.states[string(key)], s.threads, s.next = state, append(s.threads, threads), append(s.next, [utf8.RuneSelf]uint16{})
+	return state
+}
