@@ -52,8 +52,8 @@ type fakeThread struct {
 	} `json:"base"`
 }
 
-// fault answers a request in GitHub's place. It can call real to let the request take effect.
-type fault func(w http.ResponseWriter, r *http.Request, real http.Handler)
+// fault answers a request in GitHub's place. It can call github to let the request take effect.
+type fault func(w http.ResponseWriter, r *http.Request, github http.Handler)
 
 // fakeGitHub is an Enterprise server with one repository. It enforces sign-in, paging and the size of a comment.
 type fakeGitHub struct {

@@ -11,13 +11,13 @@ import (
 	"time"
 )
 
-func landThenHang(_ http.ResponseWriter, r *http.Request, real http.Handler) {
-	real.ServeHTTP(httptest.NewRecorder(), r)
+func landThenHang(_ http.ResponseWriter, r *http.Request, github http.Handler) {
+	github.ServeHTTP(httptest.NewRecorder(), r)
 	<-r.Context().Done()
 }
 
-func landThenFail(w http.ResponseWriter, r *http.Request, real http.Handler) {
-	real.ServeHTTP(httptest.NewRecorder(), r)
+func landThenFail(w http.ResponseWriter, r *http.Request, github http.Handler) {
+	github.ServeHTTP(httptest.NewRecorder(), r)
 	refuse(w, http.StatusBadGateway, "Server Error")
 }
 
@@ -36,8 +36,8 @@ func TestNoFaultYieldsTwoComments(t *testing.T) {
 			r.check(err)
 			dying, die := context.WithCancel(r.Context())
 			defer die()
-			r.inject(http.MethodPost, func(w http.ResponseWriter, request *http.Request, real http.Handler) {
-				real.ServeHTTP(w, request)
+			r.inject(http.MethodPost, func(w http.ResponseWriter, request *http.Request, github http.Handler) {
+				github.ServeHTTP(w, request)
 				die()
 			})
 			if _, err := r.bot.tendPull(dying, thread); err == nil {
@@ -77,7 +77,7 @@ func TestSeveralWorkersPostOnce(t *testing.T) {
 		r.store(r.presubmit(fmt.Sprint("job-", n/pulls), 1+n%pulls, "first").Fail(steadyTest, novel))
 	}
 	for deadline := time.Now().Add(time.Minute); r.count(`SELECT count(*) FROM github_threads WHERE content <> ''`) < pulls && time.Now().Before(deadline); {
-		time.Sleep(testSecond)
+		time.Sleep(beat)
 	}
 	stop()
 	workers.Wait()
@@ -103,7 +103,7 @@ func TestNoRequestGoesOutWhileALimitHolds(t *testing.T) {
 		"primary, 403":           {refusal(403, "API rate limit exceeded", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", inAnHour), time.Hour},
 		"primary, 429":           {refusal(429, "API rate limit exceeded", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", inAnHour), time.Hour},
 		"secondary, with a time": {refusal(403, "You have exceeded a secondary rate limit", "Retry-After", "600"), 10 * time.Minute},
-		"secondary, without":     {refusal(403, "You have exceeded a secondary rate limit", "X-RateLimit-Remaining", "99", "X-RateLimit-Reset", inAnHour), 60 * testSecond},
+		"secondary, without":     {refusal(403, "You have exceeded a secondary rate limit", "X-RateLimit-Remaining", "99", "X-RateLimit-Reset", inAnHour), 60 * beat},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -133,7 +133,7 @@ func TestWritesAreASecondApartAndResumeAfterALimit(t *testing.T) {
 	r.inject(http.MethodPost, refusal(http.StatusTooManyRequests, "slow down", "Retry-After", "1"))
 	r.wantComment(3)
 	writes := r.github.requests(true)
-	if len(writes) < 4 || writes[1].at.Sub(writes[0].at) < time.Second || writes[3].at.Sub(writes[2].at) < testSecond {
+	if len(writes) < 4 || writes[1].at.Sub(writes[0].at) < time.Second || writes[3].at.Sub(writes[2].at) < beat {
 		t.Errorf("writes at %v", writes)
 	}
 }

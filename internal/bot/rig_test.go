@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 const (
 	dashboardURL  = "https://flotsam.example.com"
 	webhookSecret = "shared with GitHub"
-	testSecond    = 150 * time.Millisecond
+	beat          = 150 * time.Millisecond
 	flakyTest     = "[sig-network] Services should keep serving"
 	steadyTest    = "[sig-apps] Deployments should scale"
 )
@@ -61,7 +61,7 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) newBot(flags Flags) *Bot {
 	flags.URL, flags.Repo = r.github.URL, []string{"Example/Platform"}
-	bot, err := New(r.db, r.q, Options{Flags: flags, BaseURL: dashboardURL, Logger: silent, second: testSecond})
+	bot, err := New(r.db, r.q, Options{Flags: flags, BaseURL: dashboardURL, Logger: silent, second: beat})
 	r.check(err)
 	return bot
 }
@@ -148,7 +148,7 @@ func (r *rig) settle() {
 		if r.work(); r.count(`SELECT count(*) FROM github_threads WHERE attempts > 0`) == 0 {
 			return
 		}
-		time.Sleep(testSecond)
+		time.Sleep(beat)
 	}
 	r.Fatal("a thread keeps failing")
 }

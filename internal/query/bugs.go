@@ -74,7 +74,7 @@ func (s *Service) newBug(d *history.Dossier) Bug {
 			bug.LastWeek++
 		}
 		if age < 14*day {
-			bug.Trend[fortnight.step(*finished, trendSteps)]++
+			bug.Trend[fortnight.step(*finished)]++
 		}
 	}
 	return bug

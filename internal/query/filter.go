@@ -16,7 +16,7 @@ import (
 // DefaultSince is how far back a question looks unless it says otherwise.
 const DefaultSince = "14d"
 
-// AllTime, as a filter's Since, covers every stored run.
+// AllTime is the Since that covers every stored run.
 const AllTime = "all"
 
 // Filter narrows a question, in the words of a URL. An empty field matches everything.

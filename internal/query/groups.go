@@ -156,7 +156,7 @@ func (in *scope) spreadOf(group *history.Group) spread {
 			continue
 		}
 		if failure.Run != run {
-			run, step = failure.Run, in.step(failure.Run.Finished, trendSteps)
+			run, step = failure.Run, in.step(failure.Run.Finished)
 			found.runsByJob[run.Job]++
 		}
 		found.trend[step]++
@@ -173,8 +173,8 @@ func (in *scope) spreadOf(group *history.Group) spread {
 	return found
 }
 
-// step returns which of n equal steps of the window a time falls in.
-func (in *scope) step(at time.Time, n int) int {
-	length := max(1, in.to.Sub(in.from)/time.Duration(n))
-	return min(max(0, int(at.Sub(in.from)/length)), n-1)
+// step returns which point of a sparkline a time falls in.
+func (in *scope) step(at time.Time) int {
+	length := max(1, in.to.Sub(in.from)/trendSteps)
+	return min(max(0, int(at.Sub(in.from)/length)), trendSteps-1)
 }

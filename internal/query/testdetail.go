@@ -85,7 +85,7 @@ func (s *Service) Test(ctx context.Context, id history.TestID, f Filter) (*TestD
 		Steps: make([]TestStep, trendSteps),
 	}
 	slices.Reverse(detail.Changes)
-	byStep := history.Split(trials, func(run *history.Run) int { return in.step(run.Finished, trendSteps) })
+	byStep := history.Split(trials, func(run *history.Run) int { return in.step(run.Finished) })
 	for i := range detail.Steps {
 		detail.Steps[i] = TestStep{From: in.from.Add(in.to.Sub(in.from) / trendSteps * time.Duration(i)), Tally: byStep[i].Tally()}
 	}

@@ -35,7 +35,7 @@ func (in *scope) health() *history.Health { return in.HealthIn(in.filter) }
 func (in *scope) newTest(health *history.Health, id history.TestID) Test {
 	test := Test{Test: *in.Test(id), Health: newHealth(health.Tally(id), health.State(id)), Trend: make([]int, trendSteps)}
 	for failure := range health.OwnFailures(id) {
-		test.Trend[in.step(failure.Run.Finished, trendSteps)]++
+		test.Trend[in.step(failure.Run.Finished)]++
 		test.LastFailure, test.LastFailed = failure.ID(), &failure.Run.Finished
 	}
 	return test
