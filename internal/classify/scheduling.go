@@ -137,10 +137,12 @@ func (s *Subject) cluster() cluster {
 			}
 		}
 		c := cluster{dossier: s.log(), byName: map[string]int{}}
-		inventory := s.shown()
+		var inventory kube.Inventory
 		if len(texts) > len(c.texts) {
 			c.dossier = newDossier(texts)
 			inventory = kube.ReadInventory(c.body)
+		} else {
+			inventory = s.shown()
 		}
 		c.pods = inventory.Pods
 		for _, n := range inventory.Nodes {

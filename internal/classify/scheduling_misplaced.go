@@ -209,11 +209,11 @@ func checkFinishedReplica(s *Subject) *ci.Verdict {
 	}
 	if i := slices.IndexFunc(c.pods, ended); i >= 0 {
 		v.Summary = opening + fmt.Sprintf("%s is %s and so is no replica.", c.pods[i].Name, c.pods[i].Status)
-		v.Evidence = append(w.evidence, c.cite(c.pods[i].Span)...)
+		v.Evidence = slices.Concat(w.evidence, c.cite(c.pods[i].Span))
 		return v
 	}
 	if len(c.nodes) == 1 && c.nodes[0].Name == w.groups[3] && c.nodes[0].ControlPlaneToo() {
-		v.Summary, v.Evidence = opening+"that is the cluster's only node.", append(w.evidence, c.cite(c.nodes[0].Span)...)
+		v.Summary, v.Evidence = opening+"that is the cluster's only node.", slices.Concat(w.evidence, c.cite(c.nodes[0].Span))
 		return v
 	}
 	return nil

@@ -198,7 +198,7 @@ func (j *replicaJudge) pool(replicas []kube.Pod, onNode map[string]int) (pool []
 		return !n.NotReady && !n.Cordoned && !n.NetworkUnavailable && !lacks
 	}
 	pool = kept(j.nodes, func(n kube.Node) bool { return onNode[n.Name] > 0 || open(n) && slices.ContainsFunc(hosts, n.Like) })
-	if len(pool) > 1 {
+	if len(kept(j.nodes, func(n kube.Node) bool { return slices.ContainsFunc(hosts, n.Like) })) > 1 {
 		return pool, false
 	}
 	// The only node of its kind may still not be the only one that the workload can use.

@@ -292,6 +292,9 @@ func (z *zoneSpread) judgeByLabels() (ci.Verdict, bool) {
 	if !z.allMeasured || len(z.measured) == 0 {
 		v.Confidence = ci.Medium
 	}
+	if !known && zonesIn(empty)-zonesIn(dead) > 1 {
+		v.Confidence, v.Missing = ci.Low, []string{"The “Getting zone name for pod” steps, to show that the other zones were even."}
+	}
 	return v, true
 }
 
