@@ -153,24 +153,62 @@ func (e *excerpt) stretches() iter.Seq[[]*page] {
 // The text's first line is line firstLine of its file.
 func (e *excerpt) finish(firstLine int) ci.Text {
 	var text ci.Text
-	var passages []string
-	offset := 0
-	for pages := range e.stretches() {
-		passage, line := concatenate(pages), firstLine+pages[0].breaks
-		if pages[0].number > 0 {
-			whole := dropCutStart(passage)
-			passage, line = whole, line+strings.Count(passage[:len(passage)-len(whole)], "\n")
-		}
-		if pages[len(pages)-1].number < e.pages-1 {
-			passage = dropCutEnd(passage)
-		}
-		passage = redact.String(clean(passage, e.breaks == 0))
-		text.Anchors = append(text.Anchors, ci.Anchor{Offset: offset, Line: line})
-		passages, offset = append(passages, passage), offset+len(passage)+1
+	var body strings.Builder
+	stretches := slices.Collect(e.stretches())
+	size := 0
+	for _, pages := range stretches {
+		size += sizeOf(pages) + 1
 	}
-	text.Body = strings.Join(passages, "\n")
+	body.Grow(size)
+	for i, pages := range stretches {
+		if i > 0 {
+			body.WriteByte('\n')
+		}
+		anchor := ci.Anchor{Offset: body.Len(), Line: firstLine + pages[0].breaks}
+		anchor.Line += e.writeStretch(&body, pages)
+		text.Anchors = append(text.Anchors, anchor)
+	}
+	text.Body = body.String()
 	e.reset()
 	return text
+}
+
+// writeStretch cleans and redacts pages into body, and returns how many lines it
+// dropped from their start. It goes a batch at a time, since each step may copy its input.
+func (e *excerpt) writeStretch(body *strings.Builder, pages []*page) (droppedLines int) {
+	const batchPages, overlap = 32, 32 << 10
+	// unread is the unfinished line of the batch before. Its last lines wait in redacted,
+	// to be redacted again with what follows: a secret's name and value may lie on two.
+	var unread, redacted string
+	for batch := range slices.Chunk(pages, batchPages) {
+		raw := concatenate(unread, batch)
+		if batch[0] == pages[0] && batch[0].number > 0 {
+			whole := dropCutStart(raw)
+			raw, droppedLines = whole, strings.Count(raw[:len(raw)-len(whole)], "\n")
+		}
+		switch last := batch[len(batch)-1]; {
+		case last != pages[len(pages)-1]:
+			end := wholeLength(raw)
+			raw, unread = raw[:end], raw[end:]
+		case last.number < e.pages-1:
+			raw = dropCutEnd(raw)
+		}
+		done := max(0, len(redacted)-overlap)
+		body.WriteString(redacted[:done])
+		redacted = redact.String(redacted[done:] + clean(raw, e.breaks == 0))
+	}
+	body.WriteString(redacted)
+	return droppedLines
+}
+
+// wholeLength returns how much of s is whole lines, or failing that whole words or characters.
+func wholeLength(s string) int {
+	from := len(s) - pageBytes
+	end := cmp.Or(strings.LastIndexByte(s[from:], '\n')+1, strings.LastIndexByte(s[from:], ' ')+1)
+	if end == 0 {
+		return len(strings.TrimRightFunc(s[from:], isCutRune)) + from
+	}
+	return from + end
 }
 
 func (e *excerpt) reset() {
@@ -181,9 +219,12 @@ func (e *excerpt) reset() {
 	*e = excerpt{tailBytes: e.tailBytes, tail: e.tail[:0]}
 }
 
-func concatenate(pages []*page) string {
+func sizeOf(pages []*page) int { return (len(pages)-1)*pageBytes + len(pages[len(pages)-1].data) }
+
+func concatenate(start string, pages []*page) string {
 	var all strings.Builder
-	all.Grow((len(pages)-1)*pageBytes + len(pages[len(pages)-1].data))
+	all.Grow(len(start) + sizeOf(pages))
+	all.WriteString(start)
 	for _, p := range pages {
 		all.Write(p.data)
 	}

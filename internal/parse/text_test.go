@@ -125,6 +125,19 @@ func TestLongLogKeepsItsFailureAndItsLineNumbers(t *testing.T) {
 	}
 }
 
+func TestLongTextIsCleanedAcrossItsBatches(t *testing.T) {
+	for _, gap := range []string{"\r\n", " "} {
+		piece := "\x1b[1mcafé•\x1b[0m name: DB_PASSWORD" + gap + "value: hunter2" + gap
+		want := strings.ReplaceAll("café• name: DB_PASSWORD"+gap+"value: [REDACTED]"+gap, "\r", "")
+		for shift := 0; shift < len(piece); shift += 5 {
+			pad := strings.Repeat(" ", shift)
+			if readText(t, pad+strings.Repeat(piece, 12_000)).Body != pad+strings.Repeat(want, 12_000) {
+				t.Errorf("the text differs with the gap %q, shifted by %d", gap, shift)
+			}
+		}
+	}
+}
+
 func TestLongLineIsBounded(t *testing.T) {
 	filler := strings.Repeat("word ", 3<<20)
 	if body := readText(t, filler+"panic: boom "+filler).Body; len(body) > 2*maxLooseOutput || !strings.Contains(body, "panic: boom") {
