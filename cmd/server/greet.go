@@ -2,9 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-
-	"golang.org/x/term"
 
 	"github.com/flotsam-ci/flotsam/internal/auth"
 	"github.com/flotsam-ci/flotsam/internal/server"
@@ -19,9 +16,8 @@ func (c *serveCommand) greet(listener server.Listener, policy auth.Options, guar
 		fmt.Println("Flotsam is listening at", address)
 	}
 	switch {
-	// The link is a secret, so it stays out of a service's captured output.
-	case policy.Loopback && policy.OIDC.Issuer == "" && (c.Demo || term.IsTerminal(int(os.Stdout.Fd()))):
-		fmt.Println("To make changes too, sign in with", address+guard.SignInLink())
+	case policy.Link:
+		fmt.Println("Sign in, which lets you make changes, with", address+guard.SignInLink())
 	case !policy.ReadingIsOpen() && policy.OIDC.Issuer == "":
 		fmt.Println("Reading needs sign-in: use FLOTSAM_ADMIN_TOKEN or `server token create NAME`, or start with --oidc-issuer or --public.")
 	}

@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/term"
+
 	"github.com/flotsam-ci/flotsam/internal/auth"
 	"github.com/flotsam-ci/flotsam/internal/bot"
 	"github.com/flotsam-ci/flotsam/internal/dashboard"
@@ -96,7 +98,10 @@ func openTemporaryStore(ctx context.Context) (*store.Store, func(), error) {
 func (c *serveCommand) policy(listener server.Listener) auth.Options {
 	oidc := c.OIDC
 	oidc.ClientSecret = strings.TrimSpace(os.Getenv("FLOTSAM_OIDC_CLIENT_SECRET"))
+	// The link is a secret, so it stays out of a service's captured output.
+	watched := listener.Loopback() && term.IsTerminal(int(os.Stdout.Fd()))
 	return auth.Options{
+		Link:     oidc.Issuer == "" && (c.Demo || watched),
 		Loopback: listener.Loopback(), Public: c.Public, ExternalURL: c.ExternalURL,
 		AdminToken: os.Getenv("FLOTSAM_ADMIN_TOKEN"), OIDC: oidc, Logger: slog.Default(),
 	}

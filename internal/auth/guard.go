@@ -21,6 +21,8 @@ type Options struct {
 	Public bool
 	// ExternalURL is where people reach the server, if that is not its listening address.
 	ExternalURL *url.URL
+	// Link serves the SignInLink, for an operator who will be shown it.
+	Link bool
 	// AdminToken, if set, is a bearer token that may do everything.
 	AdminToken string
 	OIDC       OIDC
@@ -101,7 +103,7 @@ func (g *Guard) Protect(next http.Handler) http.Handler {
 	pages.HandleFunc("GET "+SignInPath, g.showSignIn)
 	pages.HandleFunc("POST "+SignInPath, g.signInWithToken)
 	pages.HandleFunc("POST "+SignOutPath, g.signOut)
-	if g.opts.Loopback {
+	if g.opts.Link {
 		pages.HandleFunc("GET "+linkPath, g.signInWithLink)
 	}
 	if g.opts.OIDC.Issuer != "" {

@@ -52,7 +52,7 @@ func TestLoopbackRefusesForeignHosts(t *testing.T) {
 }
 
 func TestLinkSignsInUntilSignOut(t *testing.T) {
-	s, b := newSite(t, storetest.New(t), Options{Loopback: true}), newBrowser(t)
+	s, b := newSite(t, storetest.New(t), Options{Loopback: true, Link: true}), newBrowser(t)
 	b.get(s.url+linkPath).is(401, "printed last")
 	b.get(s.url+s.SignInLink()+"x").is(401, "printed last")
 	b.get(s.url+s.SignInLink()).is(200, "write=true admin=true")
@@ -65,7 +65,7 @@ func TestLinkSignsInUntilSignOut(t *testing.T) {
 }
 
 func TestCrossSiteRequestsAreRefused(t *testing.T) {
-	s, b := newSite(t, storetest.New(t), Options{Loopback: true}), newBrowser(t)
+	s, b := newSite(t, storetest.New(t), Options{Loopback: true, Link: true}), newBrowser(t)
 	b.get(s.url + s.SignInLink())
 	for _, path := range []string{"/claim", SignOutPath, SignInPath} {
 		for _, header := range []string{"Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site", "Origin: http://localhost:1", "Origin: null"} {

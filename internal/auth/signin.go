@@ -26,7 +26,7 @@ var signInTemplate = sync.OnceValue(func() *template.Template {
 })
 
 // SignInLink returns the path and query that sign the local operator in as an
-// admin, for as long as this process runs. It is served only on loopback.
+// admin, for as long as this process runs.
 func (g *Guard) SignInLink() string { return linkPath + "?key=" + g.linkSecret }
 
 func (g *Guard) signInWithLink(w http.ResponseWriter, r *http.Request) {
@@ -67,7 +67,7 @@ func (g *Guard) renderSignIn(w http.ResponseWriter, status int, next, problem st
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
 	_ = signInTemplate().Execute(w, struct { // fails only if the client has left
-		Next, Problem  string
-		OIDC, Loopback bool
-	}{localPath(next), problem, g.opts.OIDC.Issuer != "", g.opts.Loopback})
+		Next, Problem string
+		OIDC, Link    bool
+	}{localPath(next), problem, g.opts.OIDC.Issuer != "", g.opts.Link})
 }

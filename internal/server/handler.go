@@ -50,7 +50,7 @@ func Handler(opts Options) http.Handler {
 
 	open := addressed.With(limit, compress)
 	// The sign-in page needs these, and they hold no data.
-	open.Get("/static/{name}", func(w http.ResponseWriter, r *http.Request) { web.ServeAsset(w, r, chi.URLParam(r, "name")) })
+	open.HandleFunc("/static/{name}", func(w http.ResponseWriter, r *http.Request) { web.ServeAsset(w, r, chi.URLParam(r, "name")) })
 
 	guarded := open.With(opts.Guard.Protect)
 	guarded.Handle("/metrics", promhttp.Handler())
