@@ -11,11 +11,12 @@ func isUpper(c byte) bool { return 'A' <= c && c <= 'Z' }
 func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
 func isAlnum(c byte) bool { return isDigit(c) || isUpper(c) || isLower(c) }
 
-func isBase64(c byte) bool  { return isAlnum(c) || c == '+' || c == '/' || c == '=' }
-func isURLSafe(c byte) bool { return isAlnum(c) || c == '-' || c == '_' }
-func isDotted(c byte) bool  { return isURLSafe(c) || c == '.' }
-func isBlank(c byte) bool   { return c == ' ' || c == '\t' }
-func isQuote(c byte) bool   { return c == '"' || c == '\'' || c == '\\' }
+func isUpperOrDigit(c byte) bool { return isUpper(c) || isDigit(c) }
+func isBase64(c byte) bool       { return isAlnum(c) || c == '+' || c == '/' || c == '=' }
+func isURLSafe(c byte) bool      { return isAlnum(c) || c == '-' || c == '_' }
+func isDotted(c byte) bool       { return isURLSafe(c) || c == '.' }
+func isBlank(c byte) bool        { return c == ' ' || c == '\t' }
+func isQuote(c byte) bool        { return c == '"' || c == '\'' || c == '\\' }
 
 // isTokenByte accepts what RFC 6750 allows in a bearer token, and percent escapes.
 func isTokenByte(c byte) bool { return isDotted(c) || isBase64(c) || c == '~' || c == '%' }

@@ -26,6 +26,7 @@ var leaks = []string{
 	`log\n«` + jwt + `»\n`,
 	"«gh" + "p_" + random + "» was refused",
 	"«github_" + "pat_11" + random + "_" + random + "»",
+	"«flotsam_" + strings.Repeat("A7", 13) + "»",
 	"«gl" + "pat-" + random + "»",
 	"key «AK" + "IAQ3EXAMPLE7KEY2ID» is disabled",
 	"aws_secret_access_key = «wJalr/K7MDENG+" + random + "»",
@@ -120,6 +121,7 @@ func TestEvidenceIsLeftAlone(t *testing.T) {
 		"--- PASS: TestPassword (0.01s)",
 		"[sig-auth] ServiceAccounts should mount an API token into pods",
 		"zone asia-southeast1-a has no capacity; ASIA is full",
+		"flotsam_ingest_oldest_waiting_run_age_seconds 12",
 		"npm_config_cache=/tmp/npm",
 		"topology-key: topology.kubernetes.io/zone",
 	} {

@@ -11,8 +11,10 @@ var tokenFormats = []struct {
 }{
 	// GitHub, GitLab
 	{[]string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "glrt-", "gldt-"}, 20, isDotted},
+	// Flotsam's own
+	{[]string{"flotsam_"}, 26, isUpperOrDigit},
 	// AWS access keys and session tokens
-	{[]string{"AKIA", "ASIA", "ABIA", "ACCA"}, 16, func(c byte) bool { return isUpper(c) || isDigit(c) }},
+	{[]string{"AKIA", "ASIA", "ABIA", "ACCA"}, 16, isUpperOrDigit},
 	{[]string{"IQoJb3JpZ2lu", "FwoGZXIvYXdz", "FQoGZXIvYXdz"}, 40, isBase64},
 	// Google's access tokens, API keys, client secrets and refresh tokens
 	{[]string{"ya29."}, 20, isDotted},

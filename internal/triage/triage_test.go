@@ -66,8 +66,8 @@ func TestStructureOfFailedRuns(t *testing.T) {
 		},
 		"a failure in a step that passed explains no other": {
 			map[string]string{
-				"artifacts/junit_operator.xml":            suite("step graph", fail(step("run"), panicked), pass(step("check"))),
-				"artifacts/e2e/check/artifacts/junit.xml": suite("s", fail("a", "x")),
+				"artifacts/junit_operator.xml":            suite("step graph", fail(step("run"), noLease), pass(step("check"))),
+				"artifacts/e2e/check/artifacts/junit.xml": suite("s", fail("a", "")),
 			},
 			[]string{"step in test: " + step("run"), "test in test: a"},
 		},
