@@ -42,6 +42,8 @@ func TestSourcesOfAVerdict(t *testing.T) {
 		beforeChange                             bool
 	}{
 		{"the message outranks the output", "the cart holds 3 items after it was emptied", outage, "", "test-failed", false},
+		{"so does a short one", "cart 7 is empty", "Error from server: etcdserver: request timed out\n", "", "test-failed", false},
+		{"kubetest's stage yields", "error during ./hack/e2e-internal/e2e-up.sh: exit status 2", "ERROR: Quota 'CPUS' exceeded. Limit: 24\n", "", "cloud-quota", true},
 		{"a bare message yields", "Failed", "--- FAIL: TestPay (0.20s)\n    cart_test.go:12: got 3, want 0\n", "", "got-and-want", false},
 		{"Prow's description stands in for a log", "", "", "Pod scheduling timeout.", "job-pod-unscheduled", true},
 		{"Prow's description explains an interrupt", "", "[INTERRUPTED] Interrupted by User\n", "Job pod was evicted by the cluster.", "pod-evicted", false},

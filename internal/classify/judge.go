@@ -44,6 +44,8 @@ type match struct {
 	whole bool
 	// headed marks a free-form message, whose first line is its reason and the rest detail.
 	headed bool
+	// vague marks a statement that gives no reason of its own.
+	vague bool
 }
 
 // plain finds what failed the test and judges it by its wording.
@@ -60,7 +62,7 @@ func (j *judge) plain(message, output scanned, description string) (match, ci.Ve
 	if m.rule == nil {
 		return m, unrecognised(m, cmp.Or(message.Body, output.Body, description))
 	}
-	if m.rule == testFailed && !m.confidence.Sure() {
+	if m.rule == testFailed && m.vague {
 		m.rule = noReason
 	}
 	verdict := m.verdict()
@@ -79,21 +81,26 @@ func (m match) decided() bool { return m.rule != nil && m.rule != testFailed && 
 // decide prefers the message, which a runner chose, to the output.
 func (j *judge) decide(message, output scanned) match {
 	first := j.text(message, true)
-	if first.decided() || first.whole && first.rule != testFailed {
+	reasoned := first.whole && !first.vague
+	if first.decided() || reasoned && first.rule != testFailed {
 		return first
 	}
 	second := j.text(output, false)
-	switch {
-	case first.whole && len(first.says) > 40 && !second.whole:
-		// A message that gives a reason is not overruled by what else the test logged.
+	if reasoned {
+		// What else the test logged overrules no reason, unless it is that reason told in full.
+		const opening = 30
+		if second.whole && second.rule != testFailed && strings.Contains(second.says, first.says[:min(opening, len(first.says))]) {
+			return second
+		}
 		return first
-	case second.rule != nil && second.rule != testFailed && (second.whole || second.decided() || first.rule == nil || first.whole),
-		first.says == "", second.whole && len(first.says) <= 40:
+	}
+	if first.says == "" || second.whole || second.decided() || second.rule != nil && (first.rule == nil || first.rule == testFailed) {
 		return second
 	}
 	return first
 }
 
+// text judges a message or an output, leaving out the talk around a pasted log.
 func (j *judge) text(text scanned, isMessage bool) match {
 	logs, isThread := text.withoutTalk()
 	if !isThread || isMessage {
@@ -115,6 +122,7 @@ func (j *judge) text(text scanned, isMessage bool) match {
 	return all
 }
 
+// hits judges the statement that failed a test or, where there is none, a tool's log.
 func (j *judge) hits(text scanned, isMessage bool) match {
 	failures := text.failures()
 	if len(failures) == 0 && isMessage && !text.givesUp() {
@@ -128,12 +136,13 @@ func (j *judge) hits(text scanned, isMessage bool) match {
 		return first
 	}
 	for _, other := range failures[1:] {
-		if m := j.failure(other); m.rule.Label == ci.CodeFailure && m.confidence == ci.High {
-			if first.confidence.Sure() && other.from == fromSpec {
-				// The first failure may have caused the second, or may hide it.
-				first.confidence = ci.Low
-				return first
-			}
+		m := j.failure(other)
+		switch {
+		case m.rule.Label != ci.CodeFailure || !m.confidence.Sure():
+		case other.from == fromSpec && first.rule.Label.Infra():
+			// The first failure may have caused the second, or may hide it.
+			first.confidence = ci.Low
+		case m.confidence == ci.High:
 			return m
 		}
 	}
@@ -164,7 +173,7 @@ func (j *judge) reported(text scanned) match {
 // failure returns the first rule that accepts a test's failing statement.
 func (j *judge) failure(f failure) match {
 	p := j.withoutTestName(f.passage)
-	best := match{rule: testFailed, order: len(j.rules), passage: p, whole: true}
+	best := match{rule: testFailed, order: len(j.rules), passage: p, whole: true, vague: givesNoReason(f)}
 	refused := make([]bool, len(j.rules))
 	for at, word := range literal.Matches(j.wording.set, p.lower) {
 		for _, i := range j.wording.entries[word].rules {
@@ -177,13 +186,13 @@ func (j *judge) failure(f failure) match {
 		}
 	}
 	best.confidence = best.rule.confidenceIn(f.from)
-	if best.rule == testFailed && givesNoReason(f) {
+	if best.rule == testFailed && best.vague {
 		best.confidence = ci.Low
 	}
 	if best.rule.Label.Infra() {
 		// A test has more ways than a tool to bring such an error on itself.
 		if !best.rule.BeforeChange {
-			best.confidence = atMost(best.confidence, ci.Medium)
+			best.confidence = atMostMedium(best.confidence)
 		}
 		if f.instant {
 			best.confidence = ci.Low
@@ -197,13 +206,14 @@ var (
 	runnerWords  = anyOf("--- fail: |=== run |cluster install failed")
 )
 
-// givesNoReason reports whether a statement only says that the test failed, or
-// what a Go test was doing last.
+// givesNoReason reports whether a statement only says that a test or one of kubetest's
+// commands failed, or what a Go test was doing last.
 func givesNoReason(f failure) bool {
 	if f.from == fromUnit {
 		return isProgress(f.lower)
 	}
-	return slices.Contains(bareFailures, strings.TrimRight(f.lower, ".:")) || holdsAny(f.lower, runnerWords)
+	return slices.Contains(bareFailures, strings.TrimRight(f.lower, ".:")) || holdsAny(f.lower, runnerWords) ||
+		strings.HasPrefix(f.lower, "error during ") && strings.Contains(f.lower, "exit status")
 }
 
 // withoutTestName keeps the words in a test's name from deciding anything.
@@ -233,26 +243,25 @@ func (j *judge) addStalls(verdict *ci.Verdict, failing match, text scanned) {
 		if f.rule.ID == verdict.Rule || len(verdict.Findings) == mostFindings || slices.ContainsFunc(verdict.Findings, known) {
 			continue
 		}
-		stall := f.verdict()
 		if verdict.Rule != failing.rule.ID || !slices.Contains(waitRules, failing.rule) {
-			verdict.Findings = append(verdict.Findings, ci.Finding{Rule: stall.Rule, Summary: stall.Summary, Evidence: stall.Evidence})
+			v := f.verdict()
+			verdict.Findings = append(verdict.Findings, ci.Finding{Rule: v.Rule, Summary: v.Summary, Evidence: v.Evidence})
 			continue
 		}
 		// Only a pod's wait is tied closely enough to such a fault to excuse the test.
-		stall.Confidence = atMost(stall.Confidence, ci.Medium)
-		if failing.rule != podNeverStarted {
-			stall.Confidence = ci.Low
-			stall.Missing = []string{"Proof that this fault is what the test was waiting on."}
+		if f.confidence = atMostMedium(f.confidence); failing.rule != podNeverStarted {
+			f.confidence = ci.Low
 		}
+		stall := f.verdict()
 		stall.Evidence = append(stall.Evidence, verdict.Evidence...)
 		stall.Findings = verdict.Findings
 		*verdict = stall
 	}
 }
 
-func atMost(c, limit ci.Confidence) ci.Confidence {
-	if c == ci.High || limit == ci.Low {
-		return limit
+func atMostMedium(c ci.Confidence) ci.Confidence {
+	if c == ci.High {
+		return ci.Medium
 	}
 	return c
 }

@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"slices"
 	"sort"
 	"strings"
 
@@ -79,6 +80,8 @@ func stepBack(body string, at, limit int) int {
 	return at
 }
 
+var months = anyOf("Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec")
+
 // decoration reports whether a token is a quote mark or part of a timestamp, by
 // returning how many bytes after it belong to it too. Otherwise it returns -1.
 func decoration(token, rest string) int {
@@ -95,7 +98,7 @@ func decoration(token, rest string) int {
 		if zone, after := nextToken(rest); zone == "UTC" {
 			return len(rest) - len(after)
 		}
-	case len(token) == 3 && 'A' <= c && c <= 'S' && strings.Contains("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec", token):
+	case len(token) == 3 && 'A' <= c && c <= 'S' && slices.Contains(months, token):
 		day, after := nextToken(rest)
 		if clock, _ := nextToken(after); day != "" && len(day) <= 2 && isDigit(day[0]) && isTimestamp(clock) {
 			return len(rest) - len(after)

@@ -55,6 +55,9 @@ func fill(template, cause string, passages ...string) string {
 const ownWords = "{quote}."
 
 func sentence(quote string) string {
+	if strings.Count(quote, " ") < 3 {
+		return "The test failed with “" + quote + "”."
+	}
 	if first, _, _ := strings.Cut(quote, " "); first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == "" {
 		quote = strings.ToUpper(quote[:1]) + quote[1:]
 	}
@@ -124,7 +127,7 @@ func fieldAround(line string, at int) string {
 var unescaper = strings.NewReplacer(`\"`, `"`, `\n`, " ", `\t`, " ", `\\`, `\`)
 
 var (
-	recordPrefix = lazily(`^(?:(?:[IWEF]\d{4} \d+ \S+\.go:\d+\]|\S+\.go:\d+:(?:\d+:)?|time="[^"]*"|level=\w+|(?:INFO|WARN|ERRO|FATA)\[\S*\]|INFO:|#\d+(?: \d+\.\d+)?|\*|\.{4,}) |\.{4,})+`)
+	recordPrefix = lazily(`^(?:(?:[IWEF]\d{4} \d+ \S+\.go:\d+\]|\S+\.go:\d+:(?:\d+:)?|time="[^"]*"|level=\w+|(?:INFO|WARN|ERRO|FATA)\[\S*\]|INFO:|#\d+(?: \d+\.\d+)?|[*-]) |\.{4,})+`)
 	errorLeads   = anyOf("Unexpected error:|Expected error:|Expected success, but got an error:")
 )
 

@@ -14,9 +14,8 @@ import (
 type sign uint8
 
 const (
-	noSign sign = iota
 	// signError is an error, which the tool may have survived.
-	signError
+	signError sign = iota + 1
 	// signExit is a tool giving up.
 	signExit
 	// signTalk is a person writing.
@@ -217,12 +216,12 @@ func (j *judge) weigh(text scanned, f *fault, exit int, near bool) bool {
 	case recovered, later.unexplained && (f.aside || !near || wentOn):
 		f.confidence = ci.Low
 	case f.rule.Stalls && (f.aside || !near):
-		f.confidence = atMost(f.confidence, ci.Medium)
+		f.confidence = atMostMedium(f.confidence)
 	case !near:
 		f.confidence = ci.Low
 	case f.aside && later.any && later.first <= after.statement().End && !holdsAny(f.lower, retryWords):
 		// A warning at once followed by the tool's exit is the reason for that exit.
-		f.confidence = atMost(f.confidence, ci.Medium)
+		f.confidence = atMostMedium(f.confidence)
 	case f.aside:
 		f.confidence = ci.Low
 	}

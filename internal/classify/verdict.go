@@ -43,7 +43,7 @@ func (m match) verdict() ci.Verdict {
 		verdict.Label = ci.InfraTimeout
 	}
 	if !m.confidence.Sure() {
-		verdict.Missing = []string{cmp.Or(rule.Missing, "Proof that this is what ended the run: the log has other errors, or went on after it.")}
+		verdict.Missing = []string{cmp.Or(rule.Missing, "Proof that this fault is what failed the run: the log shows more after it.")}
 		if rule.Confidence.Sure() {
 			verdict.Action = "Check that the quoted lines are what failed the run. If so: " + strings.ToLower(rule.Action[:1]) + rule.Action[1:]
 		}
