@@ -212,7 +212,7 @@ func givesNoReason(f failure) bool {
 	if f.from == fromUnit {
 		return isProgress(f.lower)
 	}
-	return slices.Contains(bareFailures, strings.TrimRight(f.lower, ".:")) || holdsAny(f.lower, runnerWords) ||
+	return len(f.says) < len("EOF") || slices.Contains(bareFailures, strings.TrimRight(f.lower, ".:")) || holdsAny(f.lower, runnerWords) ||
 		strings.HasPrefix(f.lower, "error during ") && strings.Contains(f.lower, "exit status")
 }
 
