@@ -98,7 +98,7 @@ func TestNoSecretLeavesByAnyWay(t *testing.T) {
 		t.Errorf("a search finds the secret: %s", found)
 	}
 
-	bug, err := json.Marshal(map[string]string{"url": "https://bugs.example.com/1", "title": leaks[:strings.Index(leaks, "\n")], "text": leaks})
+	bug, err := json.Marshal(map[string]string{"url": "https://bugs.example.com/1", "title": strings.Split(leaks, "\n")[0], "text": leaks})
 	must(t, err)
 	check("a bug", s.expect("POST /api/v1/bugs", string(bug), 201, ""))
 	s.expect("GET /"+url.PathEscape(witness+" Bearer "+secret), "", 404, "")
