@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ingest"
 	"github.com/flotsam-ci/flotsam/internal/program"
 	"github.com/flotsam-ci/flotsam/internal/store"
@@ -24,7 +25,7 @@ func (reclassifyCommand) Run(ctx context.Context, shared *program.Flags) error {
 		_ = bar.Clear()
 		printChanges(os.Stdout, result)
 		if err != nil && result.Left > 0 {
-			return fmt.Errorf("stopped with %s left, where the next `ingest reclassify` will go on: %w", count(result.Left, "run"), err)
+			return fmt.Errorf("stopped with %s left, where the next `ingest reclassify` will go on: %w", ci.Count(result.Left, "run"), err)
 		}
 		return err
 	})
@@ -36,7 +37,7 @@ func printChanges(out io.Writer, result ingest.Reclassified) {
 		changed += change.Failures
 	}
 	fmt.Fprintf(out, "Applied rules %s to %s with %s: %s changed.\n",
-		result.Version, count(result.Runs, "run"), count(result.Failures, "failure"), count(changed, "verdict"))
+		result.Version, ci.Count(result.Runs, "run"), ci.Count(result.Failures, "failure"), ci.Count(changed, "verdict"))
 	if changed == 0 {
 		return
 	}

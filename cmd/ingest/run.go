@@ -37,7 +37,7 @@ func (c *runCommand) Run(ctx context.Context, shared *program.Flags) error {
 		}
 		printSummary(os.Stdout, summary, c.Since)
 		if aside := summary.States[store.FoundSetAside]; aside > 0 {
-			return fmt.Errorf("%s could not be read; `ingest status` shows why, and the next `ingest run` tries again", count(aside, "run"))
+			return fmt.Errorf("%s could not be read; `ingest status` shows why, and the next `ingest run` tries again", ci.Count(aside, "run"))
 		}
 		return nil
 	})
@@ -60,7 +60,7 @@ func advance(bar *progressbar.ProgressBar, done, total int) {
 func printSummary(out io.Writer, summary ingest.Summary, since ingest.Span) {
 	states := summary.States
 	if stored := states[store.FoundStored]; stored > 0 {
-		fmt.Fprintf(out, "Read %s from %s.\n", count(stored, "run"), summary.Source)
+		fmt.Fprintf(out, "Read %s from %s.\n", ci.Count(stored, "run"), summary.Source)
 	} else {
 		fmt.Fprintf(out, "Read no runs from %s. Check that it holds logs/ or pr-logs/, that runs finished within --since %s, and any --job.\n", summary.Source, since)
 	}
@@ -80,7 +80,7 @@ func printSummary(out io.Writer, summary ingest.Summary, since ingest.Span) {
 		fmt.Fprintf(out, "Left out: %s.\n", strings.Join(left, ", "))
 	}
 	if summary.Damaged > 0 {
-		fmt.Fprintf(out, "Warnings on %s: each run's page names the file and the cause.\n", count(summary.Damaged, "run"))
+		fmt.Fprintf(out, "Warnings on %s: each run's page names the file and the cause.\n", ci.Count(summary.Damaged, "run"))
 	}
 	if states[store.FoundStored] == 0 {
 		return
@@ -94,10 +94,3 @@ func printSummary(out io.Writer, summary ingest.Summary, since ingest.Span) {
 }
 
 func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

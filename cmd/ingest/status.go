@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/program"
 	"github.com/flotsam-ci/flotsam/internal/prow"
 	"github.com/flotsam-ci/flotsam/internal/store"
@@ -67,7 +68,7 @@ func (c *retryCommand) Run(ctx context.Context, shared *program.Flags) error {
 			return errors.New("no run that was set aside has such an id; `ingest status` lists them")
 		}
 		if err == nil {
-			fmt.Printf("Queued %s for the next process that reads the source.\n", count(queued, "run"))
+			fmt.Printf("Queued %s for the next process that reads the source.\n", ci.Count(queued, "run"))
 		}
 		return err
 	})

@@ -50,6 +50,8 @@ type Object struct {
 	Name string
 	// Size is the size as stored, which for gzip is less than Open delivers.
 	Size int64
+	// Gzip marks an object whose metadata says that it is compressed.
+	Gzip bool
 	// Version changes whenever the object is written.
 	Version int64
 	Updated time.Time

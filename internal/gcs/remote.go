@@ -100,6 +100,7 @@ func (b *Remote) List(ctx context.Context, q Query) (objects []Object, err error
 			}
 			if name, ok := strings.CutPrefix(attrs.Name+attrs.Prefix, q.Folder); ok && q.selects(name) {
 				objects = append(objects, Object{Name: name, Size: attrs.Size, Version: attrs.Generation,
+					Gzip:    attrs.ContentEncoding == "gzip" || attrs.ContentType == "application/gzip",
 					Updated: attrs.Updated, Link: attrs.Metadata["x-goog-meta-link"]})
 			}
 		}
@@ -125,7 +126,7 @@ func storageQuery(q Query) (*storage.Query, error) {
 	if q.Glob != "" && !strings.ContainsAny(q.Folder, `*?[]{}\`) {
 		query.MatchGlob = q.Folder + q.Glob
 	}
-	fields := []string{"Name", "Size", "Generation", "Updated"}
+	fields := []string{"Name", "Size", "ContentEncoding", "ContentType", "Generation", "Updated"}
 	if q.Links {
 		fields = append(fields, "Metadata")
 	}

@@ -156,13 +156,13 @@ func (r *reading) store(ctx context.Context, opened *prow.Source, folder *prow.F
 	return nil
 }
 
-// memoryClaim guesses what reading a run takes: a few copies of the log that is
-// kept, and the part of the reports that may be failure text.
+// memoryClaim guesses what reading a run takes. Passes stream through, but what
+// makes a report large is failure text, of which there are a few copies, as of the log.
 func (r *reading) memoryClaim(opened *prow.Source, folder *prow.Folder, run *ci.Run) int64 {
-	const base, keptLog = 1 << 20, 20 << 20
-	claim := base + folder.ReportBytes
+	const base, passes, keptLog, copies = 2 << 20, 2 << 20, 20 << 20, 4
+	claim := base + copies*max(0, folder.ReportBytes-passes)
 	if run.Result != ci.RunSuccess {
-		claim += 3 * min(folder.LogBytes, keptLog)
+		claim += copies * min(folder.LogBytes, keptLog)
 	}
 	if !opened.Remote() {
 		// With no latency to hide, more runs at once would only hold up a server's readers.
@@ -171,5 +171,5 @@ func (r *reading) memoryClaim(opened *prow.Source, folder *prow.Folder, run *ci.
 	if r.alone {
 		return laneMemory
 	}
-	return min(claim, laneMemory)
+	return min(claim, laneMemory*3/4) // Small runs go on beside the largest.
 }

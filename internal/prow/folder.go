@@ -15,6 +15,9 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/triage"
 )
 
+// usualInflation is how much smaller gzip makes a log.
+const usualInflation = 10
+
 // Folder is the listing of one run: the files that Flotsam can use.
 type Folder struct {
 	Files triage.Files
@@ -22,7 +25,7 @@ type Folder struct {
 	Fingerprint int64
 	// Changed is when the newest file was written. It is zero for an empty folder.
 	Changed time.Time
-	// LogBytes and ReportBytes are the stored sizes of the run's own build log and of its reports.
+	// LogBytes and ReportBytes are about the inflated sizes of the run's own build log and of its reports.
 	LogBytes, ReportBytes int64
 
 	source   *Source
@@ -66,10 +69,14 @@ func (f *Folder) add(object gcs.Object) {
 	case isMetadata(object.Name):
 		f.metadata[object.Name] = object
 	default:
+		size := object.Size
+		if object.Gzip || strings.HasSuffix(object.Name, ".gz") {
+			size *= usualInflation
+		}
 		if role := triage.Role(object.Name); role == triage.RoleReport {
-			f.ReportBytes += object.Size
+			f.ReportBytes += size
 		} else if role == triage.RoleBuildLog && !strings.Contains(object.Name, "/") {
-			f.LogBytes += object.Size
+			f.LogBytes += size
 		}
 		f.Files.Add(triage.File{Name: printable(object.Name), Open: func(ctx context.Context) (io.ReadCloser, error) {
 			return f.source.bucket.Open(ctx, f.objectName(object.Name))
