@@ -19,54 +19,69 @@ import (
 // Backup writes the whole database to out in pg_dump's custom format. The backup
 // is of one moment, so servers and ingesters may keep running.
 func (s *Server) Backup(ctx context.Context, out io.Writer) error {
-	switch empty, err := s.empty(ctx); {
+	db, err := s.inspect(ctx)
+	switch {
 	case err != nil:
 		return err
-	case empty:
+	case db.empty:
 		return errors.New("the database is empty, so there is nothing to back up: check --data-dir or DATABASE_URL")
 	}
-	return s.runClient(ctx, nil, out, "pg_dump", "--format=custom")
+	return db.runClient(ctx, nil, out, "pg_dump", "--format=custom")
 }
 
 // Restore loads a backup into an empty database, wholly or not at all.
 func (s *Server) Restore(ctx context.Context, backup io.Reader) error {
-	switch empty, err := s.empty(ctx); {
+	db, err := s.inspect(ctx)
+	switch {
 	case err != nil:
 		return err
-	case !empty:
+	case !db.empty:
 		return errors.New("the database already has tables and was left untouched: restore into a new --data-dir, or a new database in DATABASE_URL, before starting Flotsam on it")
 	}
 	// Without owners, grants and comments, any user who may create tables can restore.
-	err := s.runClient(ctx, backup, nil, "pg_restore", "--single-transaction", "--no-owner", "--no-privileges", "--no-comments")
+	err = db.runClient(ctx, backup, nil, "pg_restore", "--single-transaction", "--no-owner", "--no-privileges", "--no-comments")
 	if err != nil {
 		return fmt.Errorf("nothing was restored: %w", err)
 	}
 	return nil
 }
 
-func (s *Server) empty(ctx context.Context) (empty bool, err error) {
+// database is what a backup or a restore needs to know of its target.
+type database struct {
+	url   string
+	empty bool
+	// binDir holds the programs of the server's own version. If it is empty, those on PATH must do.
+	binDir string
+}
+
+func (s *Server) inspect(ctx context.Context) (database, error) {
+	db := database{url: s.URL}
 	config, err := pgxpool.ParseConfig(s.URL) // unlike pgx.Connect, it knows the pool's parameters
 	if err != nil {
-		return false, fmt.Errorf("DATABASE_URL is not valid: %w", err)
+		return db, fmt.Errorf("DATABASE_URL is not valid: %w", err)
 	}
 	connecting, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	conn, err := pgx.ConnectConfig(connecting, config.ConnConfig)
 	if err != nil {
-		return false, fmt.Errorf("cannot reach the database; check DATABASE_URL and that Postgres is running: %w", err)
+		return db, fmt.Errorf("cannot reach the database; check DATABASE_URL and that Postgres is running: %w", err)
 	}
 	defer conn.Close(ctx)
-	err = conn.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema())`).Scan(&empty)
-	return empty, err
+	var major int
+	if err := conn.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema()),
+		current_setting('server_version_num')::int / 10000`).Scan(&db.empty, &major); err != nil {
+		return db, err
+	}
+	if dir, err := machineFinder().find(ctx, major); err == nil {
+		db.binDir = dir
+	}
+	return db, nil
 }
 
 // runClient runs one of PostgreSQL's client programs on the database.
-func (s *Server) runClient(ctx context.Context, in io.Reader, out io.Writer, program string, args ...string) error {
-	if s.embedded != nil {
-		program = filepath.Join(s.embedded.BinDir, program)
-	}
-	address, password := forClient(s.URL)
-	cmd := exec.CommandContext(ctx, program, append(args, "--no-password", "--dbname="+address)...)
+func (db database) runClient(ctx context.Context, in io.Reader, out io.Writer, program string, args ...string) error {
+	address, password := forClient(db.url)
+	cmd := exec.CommandContext(ctx, filepath.Join(db.binDir, program), append(args, "--no-password", "--dbname="+address)...)
 	if password != "" {
 		cmd.Env = append(os.Environ(), "PGPASSWORD="+password)
 	}

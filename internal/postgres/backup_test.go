@@ -18,10 +18,9 @@ func TestBackupMovesToAnExternalDatabaseWhollyOrNotAtAll(t *testing.T) {
 	must(t, source.Backup(t.Context(), &backup))
 	wantError(t, source.Restore(t.Context(), bytes.NewReader(backup.Bytes())), "left untouched")
 
-	must(t, source.runClient(t.Context(), nil, nil, "psql", "-Xc", "CREATE DATABASE moved OWNER plain"))
+	must(t, get(source.inspect(t.Context()))(t).runClient(t.Context(), nil, nil, "psql", "-Xc", "CREATE DATABASE moved OWNER plain"))
 	address := strings.NewReplacer("/postgres?", "/moved?", "user="+superuser, "user=plain").Replace(source.URL)
-	// The programs of the source's own version stand in for those on PATH.
-	external := &Server{URL: address + "&pool_max_conns=3", embedded: source.embedded}
+	external := &Server{URL: address + "&pool_max_conns=3"}
 	for _, damaged := range [][]byte{nil, []byte("not a backup"), backup.Bytes()[:backup.Len()/2]} {
 		wantError(t, external.Restore(t.Context(), bytes.NewReader(damaged)), "nothing was restored", "pg_restore: error")
 	}
