@@ -248,3 +248,17 @@ func TestAGridFollowsARenameAndPutsFailuresFirst(t *testing.T) {
 		t.Errorf("run %d, %v; want %d", found, err, run)
 	}
 }
+
+func TestAnyWindowGivesAChartOfFewBars(t *testing.T) {
+	d := newDesk(t)
+	for range 2 {
+		for _, f := range []query.Filter{{Since: "all"}, {Until: "2999-01-01"}, {Since: "2999-01-01"}, {Since: "0001-01-01", Until: "1200-01-01"}} {
+			shift, err := d.Shift(t.Context(), query.ShiftQuery{Filter: f})
+			d.check(err)
+			if chart := shift.Chart; !chart.To.After(chart.From) || len(chart.Series[0].Counts) > 62 {
+				t.Errorf("%+v: %d bars from %v to %v", f, len(chart.Series[0].Counts), chart.From, chart.To)
+			}
+		}
+		d.save("job", 0, 1, cause("apples", ci.CodeFailure))
+	}
+}

@@ -31,6 +31,9 @@ type Filter struct {
 	Label    ci.Label `query:"label" doc:"placement_bug, test_accounting_bug, infra_timeout, infra_error, code_failure or unclassified."`
 }
 
+// maxDrawn bounds the window of a chart, and keeps its arithmetic inside time.Duration.
+const maxDrawn = 20 * 365 * 24 * time.Hour
+
 // scope is a snapshot seen through a filter.
 type scope struct {
 	*history.Snapshot
@@ -49,11 +52,15 @@ func (s *Service) scope(ctx context.Context, f Filter) (*scope, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &scope{Snapshot: snapshot, filter: filter, from: filter.Since, to: cmp.Or(filter.Until, now)}
+	in := &scope{Snapshot: snapshot, filter: filter, from: filter.Since, to: now}
+	if !filter.Until.IsZero() && filter.Until.Before(now) {
+		in.to = filter.Until
+	}
 	// A long window starts at the data, so that charts are not mostly empty.
 	if len(snapshot.Runs) > 0 && f.Since != "" && in.from.Before(snapshot.Runs[0].Started) {
 		in.from = snapshot.Runs[0].Started
 	}
+	in.from = in.to.Add(-min(max(in.to.Sub(in.from), time.Hour), maxDrawn))
 	return in, nil
 }
 

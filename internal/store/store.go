@@ -40,7 +40,7 @@ type Store struct {
 func Open(ctx context.Context, url string) (*Store, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
-		return nil, fmt.Errorf("the database URL is not valid; write it as postgres://USER:PASSWORD@HOST/NAME: %w", err)
+		return nil, fmt.Errorf("the database URL is not valid; write it as postgres://USER@HOST/NAME, with any password after USER and a colon: %w", err)
 	}
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = max(config.MaxConns, minPoolSize)
