@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -103,6 +104,7 @@ func TestErrorsAreProblems(t *testing.T) {
 	s.refuses(422, "since", "GET /groups?since=lately", "")
 	s.refuses(422, "infra_error", "GET /failures?label=infra", "")
 	s.refuses(422, "group_id", "GET /failures?group=1", "")
+	s.ok("GET /bugs?since=30d", "")
 	s.refuses(422, "more than once", "GET /failures?job=a&job=b", "")
 	s.refuses(422, "UTF-8", "GET /failures?test=%00", "")
 	s.refuses(400, "encode", "GET /failures?test=100%", "")
@@ -153,6 +155,24 @@ func TestTokensAndAudit(t *testing.T) {
 		acts = append(acts, entry.Actor+" "+entry.Action)
 	}
 	equal(t, "audit log", strings.Join(acts, ", "), "admin revoke token, token:bot mark outage, admin create token")
+}
+
+func TestSetAsideRunsCanBeRetried(t *testing.T) {
+	s := newSite(t)
+	source, _, err := s.db.AddSource(t.Context(), "gs://bucket", 0)
+	err = errors.Join(err, s.db.AddFound(t.Context(), store.Discovery{Source: source, Paths: []string{"logs/a/1", "logs/a/2", "logs/a/3"}}))
+	for id := range int64(3) {
+		err = errors.Join(err, s.db.RecordOutcome(t.Context(), id+1, store.Outcome{State: store.FoundSetAside, Error: "the read was cut"}))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	listed := allPages(s, "/set-aside?limit=2")
+	equal(t, "set aside", len(listed), 3)
+	contains(t, listed[0], "the read was cut")
+	equal(t, "one", s.ok("POST /set-aside/2/retry", ""), `{"runs":1}`)
+	s.refuses(404, "", "POST /set-aside/2/retry", "")
+	equal(t, "the rest", s.ok("POST /set-aside/retry", ""), `{"runs":2}`)
 }
 
 func TestWebhookTargets(t *testing.T) {

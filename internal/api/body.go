@@ -1,8 +1,10 @@
 package api
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +17,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/flotsam-ci/flotsam/internal/parse"
 	"github.com/flotsam-ci/flotsam/internal/triage"
@@ -23,16 +26,21 @@ import (
 // The limits on a paste or an upload.
 const (
 	maxBody     = 128 << 20
-	maxInflated = 1 << 30
+	maxInflated = 512 << 20
 	maxFiles    = 1000
-	// maxBodiesHeld bounds the bodies of all requests together.
-	maxBodiesHeld = 4 * maxBody
+	// maxBodiesHeld bounds the bodies of all requests together, as sent plus inflated.
+	maxBodiesHeld = 1 << 30
 )
 
 const multipartType = "multipart/form-data"
 
-var errBodyTooLarge = huma.Error413RequestEntityTooLarge(fmt.Sprintf(
-	"The body is over the limit of %d MiB. Compress each file with gzip, or send less.", maxBody>>20))
+var (
+	errBodyTooLarge = huma.Error413RequestEntityTooLarge(fmt.Sprintf(
+		"The body is over the limit of %d MiB. Compress each file with gzip, or send less.", maxBody>>20))
+	errInflatedTooLarge = huma.Error413RequestEntityTooLarge(fmt.Sprintf(
+		"The gzipped files inflate to over the limit of %d MiB. Send the end of a long log.", maxInflated>>20))
+	errNoRoom = huma.Error503ServiceUnavailable("Too many large uploads are under way. Try again shortly.")
+)
 
 // FileBody gives an operation the request's body as files.
 type FileBody struct {
@@ -62,23 +70,13 @@ func withFiles[Out any](s *server, body FileBody, name string, use func([]triage
 	if r.ContentLength > maxBody {
 		return none, errBodyTooLarge
 	}
-	held := &heldReader{server: s, from: r.Body}
-	defer func() { s.bodies.Release(held.bytes) }()
+	sent := &allowance{shared: s.bodies, limit: maxBody, exceeded: errBodyTooLarge}
+	inflated := &allowance{shared: s.bodies, limit: maxInflated, exceeded: errInflatedTooLarge}
+	defer func() { s.bodies.Release(sent.taken + inflated.taken) }()
 
-	var files []triage.File
-	media, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); {
-	case encoding != "" && encoding != "identity" && encoding != "gzip":
-		return none, huma.Error415UnsupportedMediaType("The only Content-Encoding understood is gzip.")
-	case media != multipartType || params["boundary"] == "":
-		// The parser inflates a gzipped file by itself, as a stream.
-		files, err = readWhole(held, media, name)
-	case encoding == "gzip":
-		if held.from, err = gzip.NewReader(r.Body); err == nil {
-			files, err = readParts(multipart.NewReader(held, params["boundary"]), name)
-		}
-	default:
-		files, err = readParts(multipart.NewReader(held, params["boundary"]), name)
+	files, err := readFiles(r, sent, name)
+	for i := 0; i < len(files) && err == nil; i++ {
+		err = weighInflated(r.Context(), files[i], inflated)
 	}
 	if _, stated := errors.AsType[huma.StatusError](err); stated {
 		return none, err
@@ -92,23 +90,67 @@ func withFiles[Out any](s *server, body FileBody, name string, use func([]triage
 	return use(files)
 }
 
-// heldReader takes room from the server's allowance as bytes arrive, so a slow sender holds little.
-type heldReader struct {
-	*server
-	from  io.Reader
-	bytes int64
+func readFiles(r *http.Request, sent *allowance, name string) ([]triage.File, error) {
+	media, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	encoding := strings.ToLower(r.Header.Get("Content-Encoding"))
+	if encoding != "" && encoding != "identity" && encoding != "gzip" {
+		return nil, huma.Error415UnsupportedMediaType("The only Content-Encoding understood is gzip.")
+	}
+	if media != multipartType || params["boundary"] == "" {
+		// The parser inflates a gzipped file by itself, as a stream.
+		return readWhole(sent.meter(r.Body), media, name)
+	}
+	body := io.Reader(r.Body)
+	if encoding == "gzip" {
+		var err error
+		if body, err = gzip.NewReader(body); err != nil {
+			return nil, err
+		}
+	}
+	return readParts(multipart.NewReader(sent.meter(body), params["boundary"]), name)
 }
 
-func (h *heldReader) Read(p []byte) (int, error) {
-	n, err := h.from.Read(p)
-	if h.bytes+int64(n) > maxBody {
-		return 0, errBodyTooLarge
+// weighInflated charges what a gzipped file holds, since the parser limits only each file by itself.
+func weighInflated(ctx context.Context, file triage.File, inflated *allowance) error {
+	content, err := file.Open(ctx)
+	if err != nil {
+		return err
 	}
-	if !h.bodies.TryAcquire(int64(n)) {
-		return 0, huma.Error503ServiceUnavailable("Too many large uploads are under way. Try again shortly.")
+	defer content.Close()
+	layer := bufio.NewReader(content)
+	for range 2 { // as deep as the parser goes
+		if head, _ := layer.Peek(2); string(head) != "\x1f\x8b" {
+			break
+		}
+		if inner, err := gzip.NewReader(layer); err == nil {
+			layer = bufio.NewReader(inflated.meter(inner))
+		}
 	}
-	h.bytes += int64(n)
-	return n, err
+	// Damage is for the parser to report.
+	_, _ = io.Copy(io.Discard, layer)
+	return inflated.refusal
+}
+
+// allowance takes room from the server's as bytes arrive, so a slow sender holds little.
+type allowance struct {
+	shared       *semaphore.Weighted
+	taken, limit int64
+	exceeded     error
+	refusal      error
+}
+
+func (a *allowance) meter(r io.Reader) io.Reader { return io.TeeReader(r, a) }
+
+func (a *allowance) Write(p []byte) (int, error) {
+	switch size := int64(len(p)); {
+	case a.taken+size > a.limit:
+		a.refusal = a.exceeded
+	case !a.shared.TryAcquire(size):
+		a.refusal = errNoRoom
+	default:
+		a.taken += size
+	}
+	return len(p), a.refusal
 }
 
 func readWhole(r io.Reader, media, name string) ([]triage.File, error) {

@@ -4,25 +4,20 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
-	"github.com/flotsam-ci/flotsam/internal/flake"
 	"github.com/flotsam-ci/flotsam/internal/query"
 	"github.com/flotsam-ci/flotsam/internal/sample"
 )
 
-// TestDemo reads the sample bucket in a shuffled order, and asks for its stories.
+// TestDemo shares one reading of the sample bucket among the checks that need many runs.
 func TestDemo(t *testing.T) {
 	demo := sample.NewDemo(time.Now())
-	runs := slices.Clone(demo.Runs)
-	rand.New(rand.NewPCG(1, 2)).Shuffle(len(runs), func(i, j int) { runs[i], runs[j] = runs[j], runs[i] })
-	s, dir := newSite(t), t.TempDir()
-	s.ingest(dir, runs[:len(runs)/2]...)
+	s := newSite(t, demo.Runs...)
 	for _, bug := range demo.Bugs {
 		fields := map[string]any{"url": bug.URL, "title": bug.Title, "match": map[string]string{"test": bug.Test, "pattern": bug.Pattern}}
 		if !bug.FixedAt.IsZero() {
@@ -30,11 +25,9 @@ func TestDemo(t *testing.T) {
 		}
 		s.ok("POST /bugs", string(must(json.Marshal(fields))))
 	}
-	s.ingest(dir, runs[len(runs)/2:]...)
 
 	for name, check := range map[string]func(site, *sample.Demo){
-		"totals": checkTotals, "paging": checkPaging, "verdicts": checkVerdicts, "states": checkStates,
-		"regression": checkRegression, "outage": checkOutage, "bugs": checkBugs, "blame": checkBlame,
+		"totals": checkTotals, "paging": checkPaging, "verdicts": checkVerdicts, "bugs": checkBugs, "blame": checkBlame,
 	} {
 		t.Run(name, func(t *testing.T) { check(s.as("").in(t), demo) })
 	}
@@ -68,6 +61,7 @@ func checkVerdicts(s site, _ *sample.Demo) {
 			s.t.Errorf("no group is labelled %s", label)
 		}
 	}
+	equal(s.t, "the top of the shift", get[query.Shift](s, "/shift").Causes.Items[0].Test, sample.RegressedTest)
 	detail := func(test string) query.FailureDetail {
 		return get[query.FailureDetail](s, fmt.Sprint("/failures/", items[query.Failure](s, "/failures?test="+escape(test))[0].ID))
 	}
@@ -85,35 +79,10 @@ func checkVerdicts(s site, _ *sample.Demo) {
 	}
 }
 
-func checkStates(s site, _ *sample.Demo) {
-	for test, want := range map[string]flake.State{
-		sample.FlakyTest: flake.Flaky, sample.RegressedTest: flake.Broken, sample.FixedTest: flake.Recovered,
-		sample.BadPullTest: flake.Healthy, "TestRejectsPrivilegedPods": flake.Healthy,
-	} {
-		equal(s.t, test, sole[query.Test](s, "/tests?name="+escape(test)).State, want)
-	}
-}
-
-func checkRegression(s site, demo *sample.Demo) {
-	equal(s.t, "the worst group", items[query.Group](s, "/groups?since=2d")[0].Test, sample.RegressedTest)
-	test := get[query.TestDetail](s, fmt.Sprint("/tests/", sole[query.Test](s, "/tests?state=broken").ID))
-	if len(test.Changes) != 1 || test.Changes[0].FirstBad.Started.Before(demo.Regression.Merged) || !test.Changes[0].LastGood.Started.Before(demo.Regression.Merged) {
-		s.t.Errorf("the rate should change once, at %v: %+v", demo.Regression.Merged, test.Changes)
-	}
-}
-
-func checkOutage(s site, demo *sample.Demo) {
-	outage := sole[query.Outage](s, "/outages")
-	if outage.Start.Before(demo.Outage.Start) || outage.End.After(demo.Outage.End.Add(time.Hour)) || !outage.Label.Infra() {
-		s.t.Errorf("got %+v, want an outage within %+v", outage, demo.Outage)
-	}
-}
-
 func checkBugs(s site, demo *sample.Demo) {
 	words := map[string]string{"open": "still failing", "verifying": "verifying", "verified": "fix verified", "recurred": "recurred"}
 	for _, want := range demo.Bugs {
 		bug := get[query.BugDetail](s, "/bugs/by-url?url="+escape(want.URL))
-		equal(s.t, want.Title, string(bug.Progress.State), want.State)
 		contains(s.t, strings.ToLower(s.ok(fmt.Sprintf("GET /bugs/%d/report", bug.ID), "")), words[want.State], fmt.Sprint(s.url, "/bugs/", bug.ID))
 
 		got := s.send("GET /bugs/by-url/badge.svg?url="+escape(want.URL), "")

@@ -86,6 +86,10 @@ func TestBodiesThatAreRefused(t *testing.T) {
 	bomb := gzipped(head) + strings.Repeat(gzipped(strings.Repeat("x", 1<<20)), 129) + gzipped(tail)
 	s.refuses(413, "128 MiB", "POST /explain", bomb, "Content-Type", contentType, "Content-Encoding", "gzip")
 
+	half := strings.Repeat(gzipped(strings.Repeat("x", 1<<20)), 257)
+	body, contentType = form("a.log.gz", half, "b.log.gz", gzipped(half))
+	s.refuses(413, "512 MiB", "POST /runs?job=a&build_id=1", body, "Content-Type", contentType)
+
 	// The refusal comes before any of the body is sent.
 	conn := must(net.Dial("tcp", strings.TrimPrefix(s.url, "http://")))
 	defer conn.Close()

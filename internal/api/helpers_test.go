@@ -24,6 +24,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/query"
 	"github.com/flotsam-ci/flotsam/internal/sample"
 	"github.com/flotsam-ci/flotsam/internal/server"
+	"github.com/flotsam-ci/flotsam/internal/store"
 	"github.com/flotsam-ci/flotsam/internal/store/storetest"
 	"github.com/flotsam-ci/flotsam/internal/triage"
 )
@@ -38,6 +39,7 @@ type site struct {
 	url      string
 	token    string
 	ingester *ingest.Ingester
+	db       *store.Store
 }
 
 func newSite(t *testing.T, runs ...*sample.Run) site {
@@ -46,7 +48,7 @@ func newSite(t *testing.T, runs ...*sample.Run) site {
 	triager := triage.New(must(classify.New()))
 	q := query.New(db, query.Options{})
 	listener := httptest.NewUnstartedServer(nil)
-	s := site{t, "http://" + listener.Listener.Addr().String(), adminToken, ingest.New(db, triager, ingest.Options{Logger: logger})}
+	s := site{t, "http://" + listener.Listener.Addr().String(), adminToken, ingest.New(db, triager, ingest.Options{Logger: logger}), db}
 	listener.Config.Handler = server.Handler(server.Options{
 		Guard: must(auth.New(db, auth.Options{Loopback: true, AdminToken: adminToken, Logger: logger})), Logger: logger,
 		Dashboard: http.NotFoundHandler(),

@@ -48,6 +48,9 @@ func (s *server) problem(ctx context.Context, operation string, err error) huma.
 		return huma.Error503ServiceUnavailable("The request was cancelled before it finished.")
 	}
 	s.Logger.Error("an API request failed", "operation", operation, "error", err)
+	if store.Unavailable(err) {
+		return huma.Error503ServiceUnavailable("The database is not answering. Try again shortly.")
+	}
 	return huma.Error500InternalServerError("The server could not answer. Its log has the cause.")
 }
 

@@ -150,6 +150,9 @@ func assumeJSON(ctx huma.Context, next func(huma.Context)) {
 // actor names the caller for the audit log.
 func actor(ctx context.Context) string { return auth.From(ctx).Name }
 
+// everywhere lists the parameters that a client may add to every request, needed or not.
+var everywhere = []string{"since", "limit"}
+
 // checkURL refuses an id that can name nothing, and a query that would be misread.
 func checkURL(ctx huma.Context, next func(huma.Context)) {
 	r, w := humachi.Unwrap(ctx)
@@ -173,7 +176,7 @@ func checkURL(ctx huma.Context, next func(huma.Context)) {
 	for name, values := range given {
 		var fault string
 		switch all := strings.Join(values, " "); {
-		case len(known) == 0:
+		case len(known) == 0, !slices.Contains(known, name) && slices.Contains(everywhere, name):
 		case !slices.Contains(known, name):
 			// A misspelt filter would give an answer that looks right.
 			fault = "is unknown; this endpoint takes " + strings.Join(known, ", ")

@@ -186,4 +186,11 @@ func (w *writer) openPulls() {
 		w.failEarly(run, CompileError)
 	})
 	test(OutagePull, "Tag disks with their claim's name", outageAgo-time.Hour, w.strike)
+	// The regression holds up these, and a retest does not help.
+	for i := range 7 {
+		ref, ago := ci.PullRef{Repo: PlatformRepo, Number: 4193 + i}, regressedAgo-time.Duration(2+2*i)*time.Hour
+		for _, ago := range []time.Duration{ago, ago - 100*time.Minute}[:1+i%2] {
+			test(ref, pullTitles[ref.Number%len(pullTitles)], ago, func(run *Run, _ job) { w.regress(run) })
+		}
+	}
 }

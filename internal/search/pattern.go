@@ -35,7 +35,7 @@ type Pattern struct {
 	need   need
 	probes []probe
 	// plain marks a pattern that matches wherever a probe finds its literal.
-	plain bool
+	plain  bool
 	sieves sync.Pool
 }
 

@@ -40,6 +40,7 @@ type TextOwner struct {
 
 // ScanTexts calls visit, from several goroutines, with each text of the runs that
 // the pattern may match, and with all who own that text. It starts at the first run.
+// The text is only lent: visit must clone what it keeps.
 func (s *Store) ScanTexts(ctx context.Context, kind TextKind, runs []history.RunID, pattern *search.Pattern, visit func(owners []TextOwner, text string) error) error {
 	return s.scan(ctx, kind, runs, pattern, func(ctx context.Context, candidates []candidate) error {
 		return s.readCandidates(ctx, candidates, visit)

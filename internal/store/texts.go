@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -42,8 +44,10 @@ var (
 
 func compress(plain []byte) []byte { return encoder().EncodeAll(plain, nil) }
 
-func decompress(packed []byte) ([]byte, error) {
-	plain, err := decoder().DecodeAll(packed, nil)
+func decompress(packed []byte) ([]byte, error) { return decompressInto(nil, packed) }
+
+func decompressInto(buffer, packed []byte) ([]byte, error) {
+	plain, err := decoder().DecodeAll(packed, buffer[:0])
 	if err != nil {
 		return nil, fmt.Errorf("a stored text is damaged: %w", err)
 	}
@@ -92,18 +96,18 @@ type querier interface {
 	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
 }
 
-// eachText holds only one text in memory at a time.
+// eachText lends visit one text at a time. The next overwrites it, so visit must clone what it keeps.
 func eachText(ctx context.Context, db querier, ids []contentID, visit func(id contentID, text string) error) error {
 	var id contentID
 	var body pgtype.DriverBytes
+	var plain []byte
 	rows, _ := db.Query(ctx, `SELECT wanted.id, t.body FROM unnest($1::uuid[]) AS wanted (id),
 		LATERAL (SELECT body FROM texts WHERE id = wanted.id OFFSET 0) AS t`, ids)
-	_, err := pgx.ForEachRow(rows, []any{&id, &body}, func() error {
-		plain, err := decompress(body)
-		if err != nil {
+	_, err := pgx.ForEachRow(rows, []any{&id, &body}, func() (err error) {
+		if plain, err = decompressInto(plain, body); err != nil {
 			return err
 		}
-		return visit(id, string(plain))
+		return visit(id, unsafe.String(unsafe.SliceData(plain), len(plain)))
 	})
 	return err
 }
@@ -111,7 +115,7 @@ func eachText(ctx context.Context, db querier, ids []contentID, visit func(id co
 func loadTexts(ctx context.Context, tx pgx.Tx, ids []contentID) (map[contentID]string, error) {
 	texts := map[contentID]string{}
 	err := eachText(ctx, tx, ids, func(id contentID, text string) error {
-		texts[id] = text
+		texts[id] = strings.Clone(text)
 		return nil
 	})
 	return texts, err
