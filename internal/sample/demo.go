@@ -56,6 +56,8 @@ type writer struct {
 	*rand.Rand
 	now    time.Time
 	plants []plant
+	// owed is, for each plant, how far its strikes lag behind its chance.
+	owed map[int]float64
 	// merges holds the times at which each repository's main branch moved, in order.
 	merges map[string][]time.Time
 }
@@ -63,7 +65,7 @@ type writer struct {
 // NewDemo returns the two weeks that end at now.
 func NewDemo(now time.Time) *Demo {
 	now = now.UTC().Truncate(time.Second)
-	w := &writer{Demo: &Demo{Bugs: bugs(now)}, Rand: rand.New(rand.NewPCG(1, 2)), now: now, plants: plants()}
+	w := &writer{Demo: &Demo{Bugs: bugs(now)}, Rand: rand.New(rand.NewPCG(1, 2)), now: now, plants: plants(), owed: map[int]float64{}}
 	w.Outage = Outage{Start: now.Add(-outageAgo), End: now.Add(outageLength - outageAgo)}
 	w.Regression.Merged = now.Add(-regressedAgo)
 	// The regression blocks every later merge into its repository.

@@ -16,7 +16,7 @@ const (
 	fixedAgo     = 8 * day
 	mendedAgo    = 10 * day
 	recurredAgo  = 3 * day
-	verifyingAgo = 14 * time.Hour
+	verifyingAgo = 10 * time.Hour
 	outageAgo    = 4*day + 6*time.Hour
 	outageLength = 5 * time.Hour
 )
@@ -86,8 +86,8 @@ func plants() []plant {
 	return []plant{
 		{FlakyTest, droppedRequests, 0.11, demoSpan, 0, 0.5},
 		{FixedTest, Assertion("file system size in GiB after the resize", 1, 2), 0.4, demoSpan, fixedAgo + 2*time.Hour, 0},
-		{RecurringTest, doubleHook, 0.24, demoSpan, mendedAgo + 2*time.Hour, 0},
-		{RecurringTest, doubleHook, 0.24, recurredAgo, 0, 0},
+		{RecurringTest, doubleHook, 0.15, demoSpan, mendedAgo + 2*time.Hour, 0},
+		{RecurringTest, doubleHook, 0.15, recurredAgo, 0, 0},
 		{VerifyingTest, Assertion("events seen after the bookmark", 9, 10), 0.045, demoSpan, verifyingAgo + 2*time.Hour, 0.3},
 		{ZoneSkewTest, ZoneSkew, 0.17, demoSpan, 0, 0},
 		{RepeatedPodTest, RepeatedPod, 0.2, demoSpan, 0, 0},
@@ -128,10 +128,15 @@ func (w *writer) failEarly(run *Run, fault Fault) {
 
 func (w *writer) strikeTests(run *Run) {
 	age := w.now.Sub(run.Started)
-	for _, p := range w.plants {
-		if run.find(p.test) < 0 || age > p.from || age < p.to || w.Float64() >= p.chance {
+	for i, p := range w.plants {
+		if run.find(p.test) < 0 || age > p.from || age < p.to {
 			continue
 		}
+		// Fair dice would now and then give a streak or a lull that tells another story.
+		if w.owed[i] += p.chance; w.owed[i] < 2*w.Float64() {
+			continue
+		}
+		w.owed[i]--
 		if w.Float64() < p.retried {
 			run.Flake(p.test, p.fault)
 		} else {
@@ -190,7 +195,7 @@ func (w *writer) openPulls() {
 	for i := range 7 {
 		ref, ago := ci.PullRef{Repo: PlatformRepo, Number: 4193 + i}, regressedAgo-time.Duration(2+2*i)*time.Hour
 		for _, ago := range []time.Duration{ago, ago - 100*time.Minute}[:1+i%2] {
-			test(ref, pullTitles[ref.Number%len(pullTitles)], ago, func(run *Run, _ job) { w.regress(run) })
+			test(ref, pullTitles[ref.Number%len(pullTitles)], ago, w.strike)
 		}
 	}
 }
