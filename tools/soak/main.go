@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"sync"
@@ -22,6 +21,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/postgres"
 	"github.com/flotsam-ci/flotsam/internal/sample"
 	"github.com/flotsam-ci/flotsam/internal/store"
+	"github.com/flotsam-ci/flotsam/tools/internal/rig"
 )
 
 type flags struct {
@@ -58,8 +58,8 @@ func run(options flags) error {
 }
 
 func soakIn(ctx context.Context, dir string, options flags) error {
-	if output, err := exec.CommandContext(ctx, "go", "build", "-o", dir, "./cmd/ingest", "./cmd/server").CombinedOutput(); err != nil {
-		return fmt.Errorf("building the programs: %w: %s", err, output)
+	if err := rig.Build(ctx, dir); err != nil {
+		return err
 	}
 	database, err := postgres.Open(ctx, postgres.Options{DataDir: dir})
 	if err != nil {
@@ -95,7 +95,7 @@ type soak struct {
 
 func (s *soak) run(ctx context.Context) error {
 	for _, p := range s.processes {
-		if err := p.start(); err != nil {
+		if err := p.Start(); err != nil {
 			return err
 		}
 	}
@@ -148,10 +148,10 @@ func (s *soak) killOne(ctx context.Context) error {
 		victim = s.processes[s.random.IntN(len(s.processes))]
 	}
 	s.kills++
-	if err := victim.kill(); err != nil {
+	if err := victim.Kill(); err != nil {
 		return err
 	}
-	return victim.start()
+	return victim.Start()
 }
 
 // awaitCounts waits until every server has nothing pending and shows the wanted counts.
@@ -164,7 +164,7 @@ func (s *soak) awaitCounts(ctx context.Context, want sample.Totals) error {
 				break
 			}
 			if ctx.Err() != nil || time.Now().After(deadline) {
-				return errors.Join(fmt.Errorf("%s shows %+v, and %+v were written", server.name, got, want), err)
+				return errors.Join(fmt.Errorf("%s shows %+v, and %+v were written", server.Name, got, want), err)
 			}
 			time.Sleep(time.Second / 4)
 		}
@@ -183,7 +183,7 @@ func (s *soak) servers() (servers []*process) {
 
 func (s *soak) stopAll() (err error) {
 	for _, p := range s.processes {
-		err = errors.Join(err, p.stop())
+		err = errors.Join(err, p.Stop())
 	}
 	return err
 }
@@ -191,7 +191,7 @@ func (s *soak) stopAll() (err error) {
 func (s *soak) report(written sample.Totals) error {
 	takeovers := 0
 	for _, p := range s.processes {
-		takeovers += p.logged("took over runs")
+		takeovers += p.Logged("took over runs")
 	}
 	fmt.Printf("\nBoth servers show exactly what was written: %d runs, %d results, %d failures.\n", written.Runs, written.Results, written.Failures)
 	fmt.Printf("%d kills, of which %d left runs for another process to take over.\n", s.kills, takeovers)

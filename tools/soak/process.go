@@ -3,89 +3,47 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"text/tabwriter"
 	"time"
+
+	"github.com/flotsam-ci/flotsam/tools/internal/rig"
 )
 
 // process is an ingester or a server.
 type process struct {
-	name, log string
-	args, env []string
+	rig.Process
 	// url is set for a server.
 	url string
 	// spared is never killed, so that its memory can be watched from start to end.
 	spared bool
-	cmd    *exec.Cmd
 }
 
 // plan returns the processes, with the spared ones last, so that one of the others polls first.
 func plan(dir, bucket, database string) (processes []*process, err error) {
 	for _, name := range []string{"ingest-1", "ingest-2", "server-1", "server-2", "ingest-3"} {
-		p := &process{name: name, log: filepath.Join(dir, name+".log"), spared: name == "server-2" || name == "ingest-3"}
-		p.env = []string{"DATABASE_URL=" + database}
-		p.args = []string{filepath.Join(dir, "ingest"), "watch", bucket, "--poll=1s"}
+		p := &process{Process: rig.Process{Name: name, Log: filepath.Join(dir, name+".log")}, spared: name == "server-2" || name == "ingest-3"}
+		p.Env = []string{"DATABASE_URL=" + database}
+		p.Args = []string{filepath.Join(dir, "ingest"), "watch", bucket, "--poll=1s"}
 		if strings.HasPrefix(name, "server") {
-			free, err := net.Listen("tcp", "127.0.0.1:0")
+			address, err := rig.FreeAddress()
 			if err != nil {
 				return nil, err
 			}
-			free.Close()
-			p.args, p.url = []string{filepath.Join(dir, "server"), "--listen=" + free.Addr().String()}, "http://"+free.Addr().String()
+			p.Args, p.url = []string{filepath.Join(dir, "server"), "--listen=" + address}, "http://"+address
 		}
 		processes = append(processes, p)
 	}
 	return processes, nil
 }
 
-func (p *process) start() error {
-	log, err := os.OpenFile(p.log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	p.cmd = &exec.Cmd{Path: p.args[0], Args: p.args, Env: p.env, Stdout: log, Stderr: log}
-	return p.cmd.Start()
-}
-
-// kill fails if the process had already ended by itself.
-func (p *process) kill() error {
-	_ = p.cmd.Process.Kill() // Wait tells how it ended.
-	err := p.cmd.Wait()
-	if status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL {
-		return fmt.Errorf("%s ended by itself: %w", p.name, err)
-	}
-	return nil
-}
-
-// stop fails unless the process drains and exits cleanly.
-func (p *process) stop() error {
-	if p.cmd == nil || p.cmd.Process == nil || p.cmd.ProcessState != nil {
-		return nil
-	}
-	_ = p.cmd.Process.Signal(syscall.SIGTERM) // Wait tells how it ended.
-	defer time.AfterFunc(30*time.Second, func() { _ = p.cmd.Process.Kill() }).Stop()
-	if err := p.cmd.Wait(); err != nil {
-		return fmt.Errorf("stopping %s: %w", p.name, err)
-	}
-	return nil
-}
-
-// logged counts a phrase in the process's log.
-func (p *process) logged(phrase string) int {
-	log, _ := os.ReadFile(p.log)
-	return bytes.Count(log, []byte(phrase))
-}
-
 func (p *process) residentMB() int {
-	output, _ := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(p.cmd.Process.Pid)).Output()
+	output, _ := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(p.PID())).Output()
 	kilobytes, _ := strconv.Atoi(string(bytes.TrimSpace(output)))
 	return kilobytes >> 10
 }
@@ -114,7 +72,7 @@ func (m memoryTable) print(processes []*process) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprint(table, "Resident MB until\truns")
 	for _, p := range processes {
-		if fmt.Fprint(table, "\t", p.name); p.spared {
+		if fmt.Fprint(table, "\t", p.Name); p.spared {
 			fmt.Fprint(table, " (never killed)")
 		}
 	}

@@ -53,7 +53,7 @@ func (r *readings) keepReading(ctx context.Context, server *process) {
 			r.good.Add(1)
 		case err == nil || server.spared:
 			r.bad.Add(1)
-			fmt.Fprintf(os.Stderr, "%s answered %s with %d, %v\n", server.name, page, code, err)
+			fmt.Fprintf(os.Stderr, "%s answered %s with %d, %v\n", server.Name, page, code, err)
 		}
 	}
 }

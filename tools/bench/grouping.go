@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/classify"
+	"github.com/flotsam-ci/flotsam/internal/sample"
+	"github.com/flotsam-ci/flotsam/internal/signature"
+	"github.com/flotsam-ci/flotsam/internal/triage"
+)
+
+// grouping times the step of an ingest that gives each failure its group. No
+// command does only that, so it calls the package, which keeps nothing between failures.
+func (l *lab) grouping(ctx context.Context, t *table) error {
+	const distinct, rounds = 5000, 20
+	classifier, err := classify.New()
+	if err != nil {
+		return err
+	}
+	triager, fleet := triage.New(classifier), sample.NewFleet(distinct, l.Seed, l.now, time.Hour)
+	var failures []ci.Failure
+	for i := 0; len(failures) < distinct; i++ {
+		run := fleet.Run(i)
+		var files triage.Files
+		for _, file := range run.Files() {
+			files.Add(triage.BytesFile(strings.TrimPrefix(file.Path, run.Path+"/"), file.Body))
+		}
+		analysis, err := triager.Run(ctx, &run.Run, files)
+		if err != nil {
+			return err
+		}
+		failures = append(failures, analysis.Failures...)
+	}
+	spent, err := ownCPU(func() error {
+		for i := range distinct * rounds {
+			if failure := &failures[i%distinct]; signature.Of(failure) != failure.Signature {
+				return fmt.Errorf("a failure of %s changed its group", failure.Name)
+			}
+		}
+		return nil
+	})
+	t.atMost("Grouping 100,000 failures: CPU", seconds(spent), 3)
+	return err
+}

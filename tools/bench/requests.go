@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// request is a call to the server. Its line and body may name subjects in braces.
+type request struct {
+	line, body, contentType string
+	// holds is text that the answer must have.
+	holds string
+	// makes names the subject that the answer's id becomes.
+	makes string
+}
+
+func gets(prefix string, paths ...string) (requests []request) {
+	for _, path := range paths {
+		requests = append(requests, request{line: "GET " + prefix + path})
+	}
+	return requests
+}
+
+// pages are the dashboard's. Those that search text are timed with the searches.
+var pages = gets("",
+	"/", "/?queue=infra", "/?sig=sig-node", "/?since=2d&platform=aws",
+	"/failures", "/failures?label=infra_timeout", "/failures/{failure}", "/failures/{failure}/texts/output",
+	"/groups/{group}", "/groups/{group}/report", "/jobs", "/jobs/{job}", "/runs", "/runs/{run}", "/runs/{run}/log",
+	"/view/gs/sample-ci/{path}", "/job-history/gs/sample-ci/pr-logs/directory/{job}", "/pulls/{repo}/{pull}",
+	"/flakes", "/tests", "/tests?q=volume+resize", "/tests/{test}", "/bugs", "/bugs/{bug}", "/bugs/new", "/bugs/{bug}/edit",
+	"/find?q={job}", "/explain", "/handoff", "/corrections", "/status", "/actions/bug?group={group}", "/metrics",
+)
+
+// endpoints are those of the API that change nothing and search no text.
+var endpoints = append(gets("/api/v1",
+	"/status", "/choices", "/shift", "/outages", "/groups", "/groups/{group}", "/groups/{group}/likely-bugs",
+	"/failures", "/failures?limit=500", "/failures?group_id={group}", "/failures?test_id={test}", "/failures/{failure}", "/failures/{failure}/output",
+	"/runs", "/runs/{run}", "/runs/{run}/build-log", "/jobs", "/grid?job={job}", "/set-aside", "/pulls/{repo}/{pull}",
+	"/tests", "/tests?state=flaky", "/flakes", "/flakes?since=7d", "/tests/{test}", "/tests/{test}/runs",
+	"/bugs", "/bugs/{bug}", "/bugs/{bug}/failures", "/bugs/{bug}/report", "/bugs/{bug}/badge.svg",
+	"/bugs/by-url?url={url}", "/bugs/by-url/report?url={url}", "/bugs/by-url/badge.svg?url={url}",
+	"/handoffs", "/handoffs/draft", "/corrections", "/webhooks", "/tokens", "/audit", "/openapi.json", "/docs"),
+	request{line: "POST /api/v1/bugs/lookup", body: `{"urls": ["{url}"]}`, holds: "still_failing"},
+	request{line: "POST /api/v1/explain", body: "{paste}", contentType: "text/plain", holds: "placement_bug"},
+)
+
+var reads = slices.Concat(pages, endpoints)
+
+// upload adds a run, and with it a new snapshot.
+var upload = request{
+	line: "POST /api/v1/runs?job=uploaded&build_id={serial}&result=failure", contentType: "application/xml",
+	body: `<testsuite name="unit"><testcase name="TestSum"><failure>sum_test.go:9: got 3, want 4</failure></testcase></testsuite>`,
+}
+
+// writes is a script that makes each change and takes most of them back.
+var writes = []request{
+	{line: "PUT /api/v1/groups/{group}/owner", body: `{"owner": "build-cop"}`},
+	{line: "DELETE /api/v1/groups/{group}/owner"},
+	{line: "PUT /api/v1/groups/{group}/snooze", body: `{"until": "{tomorrow}"}`},
+	{line: "DELETE /api/v1/groups/{group}/snooze"},
+	{line: "POST /api/v1/handoffs", body: `{"on_duty": "build-cop"}`},
+	{line: "POST /api/v1/failures/{failure}/label", body: `{"label": "unclassified"}`, makes: "correction"},
+	{line: "DELETE /api/v1/corrections/{correction}"},
+	{line: "POST /api/v1/groups/{group}/label", body: `{"label": "unclassified"}`, makes: "correction"},
+	{line: "DELETE /api/v1/corrections/{correction}"},
+	{line: "POST /api/v1/groups/{other-group}/merge", body: `{"into": "{group}"}`, makes: "correction"},
+	{line: "DELETE /api/v1/corrections/{correction}"},
+	{line: "POST /api/v1/aliases", body: `{"old": "{other-name}", "new": "{name}"}`, makes: "correction"},
+	{line: "DELETE /api/v1/corrections/{correction}"},
+	{line: "POST /api/v1/outages", body: `{"start": "{yesterday}", "end": "{now}"}`, makes: "correction"},
+	{line: "DELETE /api/v1/corrections/{correction}"},
+	{line: "POST /api/v1/groups/{group}/bugs", body: `{"url": "{url}-{serial}"}`, makes: "new-bug"},
+	{line: "PATCH /api/v1/bugs/{new-bug}", body: `{"fixed_at": "{yesterday}"}`},
+	{line: "DELETE /api/v1/bugs/{new-bug}"},
+	{line: "PATCH /api/v1/bugs/by-url?url={url}", body: `{"title": "Title {serial}"}`},
+	{line: "POST /api/v1/tokens", body: `{"name": "token-{serial}", "scope": "read"}`, makes: "token"},
+	{line: "DELETE /api/v1/tokens/{token}"},
+	{line: "POST /api/v1/webhooks", body: `{"url": "{server}/healthz"}`, makes: "webhook"},
+	{line: "POST /api/v1/webhooks/{webhook}/ping"},
+	{line: "DELETE /api/v1/webhooks/{webhook}"},
+	{line: "POST /api/v1/set-aside/retry"},
+	upload,
+}
+
+// subjects are the values of the names in braces.
+type subjects map[string]string
+
+var placeholder = regexp.MustCompile(`\{[a-z_-]+\}`)
+
+func (s subjects) fill(r request) request {
+	value := func(name string) string { return s[strings.Trim(name, "{}")] }
+	r.line, r.body = placeholder.ReplaceAllStringFunc(r.line, value), placeholder.ReplaceAllStringFunc(r.body, value)
+	return r
+}
+
+// untimed returns the operations of the server's OpenAPI document that it has had no request for.
+func untimed(ctx context.Context, s *server, sent []string) (missing []string, err error) {
+	document, err := ask[struct {
+		Paths map[string]map[string]json.RawMessage
+	}](ctx, s, "/openapi.json")
+	for path, operations := range document.Paths {
+		path = strings.TrimPrefix(path, "/api/v1")
+		for method := range operations {
+			method = strings.ToUpper(method)
+			route := regexp.MustCompile("^" + method + " /api/v1" + placeholder.ReplaceAllString(path, "[^/]+") + `(\?|$)`)
+			if !slices.ContainsFunc(sent, route.MatchString) {
+				missing = append(missing, "`"+method+" "+path+"`")
+			}
+		}
+	}
+	slices.Sort(missing)
+	return missing, err
+}

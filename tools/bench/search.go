@@ -1,0 +1,162 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/query"
+	"github.com/flotsam-ci/flotsam/internal/search"
+	"github.com/flotsam-ci/flotsam/internal/store"
+)
+
+const searchRounds = 3
+
+// Patterns in lower case ignore case, in Flotsam and in ripgrep with --smart-case.
+var (
+	messagePatterns = []string{`snapshots that resize the probe`, `dial tcp .*: i/o timeout`, `\d{4}s|[a-f]{9}`}
+	textPatterns    = []string{
+		`etcdserver: leader changed`,
+		`quota '\w+' exceeded`,
+		`getting zone name for pod`,
+		`is running on node .* with address`,
+	}
+)
+
+func (in *installation) timeSearches(ctx context.Context) error {
+	for i, pattern := range messagePatterns {
+		cold, took, matched, err := in.search(ctx, pattern, "message")
+		if err != nil {
+			return err
+		}
+		if i == 0 {
+			in.t.atMost("The server's first search of messages", millis(cold), 1000)
+		}
+		in.t.atMost(fmt.Sprintf("Search of messages for %s, in %s", code(pattern), ci.Count(matched, "run")), millis(took), 1000)
+	}
+	for _, path := range []string{"/find?q=", "/search?maxAge=336h&type=junit&search=", "/v2/search?maxAge=336h&type=junit&search="} {
+		took, err := in.send(ctx, request{line: "GET " + path + url.QueryEscape(messagePatterns[0])})
+		if err != nil {
+			return err
+		}
+		route, _, _ := strings.Cut(path, "?")
+		in.t.note("… the first of these through "+code(route), "%s", millis(took))
+	}
+	if err := in.compareWithRipgrep(ctx); err != nil {
+		return err
+	}
+	const bug = `{"url": "{url}-{serial}", "title": "Probes", "match": {"pattern": "timed out waiting for the \\w+"}}`
+	for _, r := range []request{{line: "POST /api/v1/bugs/preview", body: bug}, {line: "POST /api/v1/bugs", body: bug, makes: "new-bug"}} {
+		r.holds = `"last_seen"`
+		took, err := in.send(ctx, r)
+		if err != nil {
+			return err
+		}
+		in.t.atMost("A bug with a new pattern that most runs match, "+code(r.line), millis(took), 1000)
+	}
+	_, err := in.send(ctx, request{line: "DELETE /api/v1/bugs/{new-bug}"})
+	return err
+}
+
+func code(text string) string { return "`" + strings.ReplaceAll(text, "|", `\|`) + "`" }
+
+// search returns the first time and the median of the later ones, and how many runs match.
+func (in *installation) search(ctx context.Context, pattern, parts string) (cold, median time.Duration, matched int, err error) {
+	r := request{line: "GET /api/v1/search?" + url.Values{"q": {pattern}, "in": {parts}}.Encode(), holds: `"partial":false`}
+	in.sent = append(in.sent, r.line)
+	var took []time.Duration
+	var result query.SearchResult
+	for range 1 + searchRounds {
+		answer, one, err := in.server.send(ctx, r)
+		if err == nil {
+			err = json.Unmarshal(answer, &result)
+		}
+		if err != nil {
+			return 0, 0, 0, err
+		}
+		took = append(took, one)
+	}
+	return took[0], percentile(took[1:], 50), result.Overall.Matched, nil
+}
+
+// compareWithRipgrep also checks that both find the same number of runs.
+func (in *installation) compareWithRipgrep(ctx context.Context) error {
+	dir := in.path("texts")
+	defer os.RemoveAll(dir)
+	size, err := in.writeTexts(ctx, dir)
+	if err != nil {
+		return err
+	}
+	for i, pattern := range textPatterns {
+		cold, took, matched, err := in.search(ctx, pattern, "output,build_log")
+		if err != nil {
+			return err
+		}
+		if i == 0 {
+			in.t.note("The server's first search of "+megabytes(size).String()+" of output and build logs", "%s", millis(cold))
+		}
+		var yardstick []time.Duration
+		for range searchRounds {
+			used, err := in.tool(ctx, "rg", "--no-config", "--smart-case", "--files-with-matches", "--regexp", pattern, dir)
+			// Ripgrep's exit status is 1 where nothing matches.
+			if found := strings.Count(used.output, "\n"); found != matched || err != nil && (matched > 0 || used.wall == 0) {
+				return fmt.Errorf("%s is in %d runs, and for ripgrep in %d: %w", pattern, matched, found, err)
+			}
+			yardstick = append(yardstick, used.wall)
+		}
+		ripgrep := percentile(yardstick, 50)
+		in.t.atLeast(fmt.Sprintf("… for %s, in %s: %s, ripgrep %s", code(pattern), ci.Count(matched, "run"), millis(took), millis(ripgrep)), times(ripgrep, took), 5)
+	}
+	return nil
+}
+
+// writeTexts copies the stored output and build logs into one file for each run, and returns their size.
+func (in *installation) writeTexts(ctx context.Context, dir string) (int64, error) {
+	snapshot, err := query.New(in.Store, query.Options{}).Snapshot(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var runs []history.RunID
+	for _, run := range snapshot.Runs {
+		runs = append(runs, run.ID)
+	}
+	everything, err := search.Compile(".")
+	if err := cmp.Or(err, os.Mkdir(dir, 0o700)); err != nil {
+		return 0, err
+	}
+	var size atomic.Int64
+	for _, kind := range []store.TextKind{store.OutputText, store.BuildLogText} {
+		if err := in.ScanTexts(ctx, kind, runs, everything, func(owners []store.TextOwner, text string) (err error) {
+			for _, owner := range owners {
+				size.Add(int64(len(text)))
+				err = cmp.Or(err, appendTo(filepath.Join(dir, strconv.Itoa(int(owner.Run))), text+"\n"))
+			}
+			return err
+		}); err != nil {
+			return 0, err
+		}
+	}
+	// Writing them back must not compete with the searches.
+	syscall.Sync()
+	return size.Load(), nil
+}
+
+func appendTo(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return cmp.Or(err, file.Close())
+}

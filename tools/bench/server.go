@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/flotsam-ci/flotsam/tools/internal/rig"
+)
+
+const startLimit = 2 * time.Minute
+
+// server is the server program, and an admin's client of it.
+type server struct {
+	*rig.Process
+	url, token string
+	client     *http.Client
+	// startUp is the time from the program's start to its first page.
+	startUp time.Duration
+}
+
+func (l *lab) startServer(ctx context.Context, env []string, args ...string) (*server, error) {
+	address, err := rig.FreeAddress()
+	if err != nil {
+		return nil, err
+	}
+	s := &server{url: "http://" + address, token: rand.Text() + rand.Text()}
+	s.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: readers}, Timeout: startLimit}
+	began := time.Now()
+	if s.Process, err = l.start(append(env, "FLOTSAM_ADMIN_TOKEN="+s.token), append([]string{l.path("server"), "--listen", address}, args...)...); err != nil {
+		return nil, err
+	}
+	for {
+		_, _, err := s.send(ctx, request{line: "GET /readyz"})
+		if err == nil {
+			_, _, err = s.send(ctx, request{line: "GET /"})
+		}
+		if s.startUp = time.Since(began); err == nil {
+			return s, nil
+		}
+		if ctx.Err() != nil || s.startUp > startLimit {
+			return nil, errors.Join(err, s.Stop())
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// send times a request up to the last byte of its answer, which must be a success.
+func (s *server) send(ctx context.Context, r request) (answer []byte, took time.Duration, err error) {
+	method, path, _ := strings.Cut(r.line, " ")
+	sent, err := http.NewRequestWithContext(ctx, method, s.url+path, strings.NewReader(r.body))
+	if err != nil {
+		return nil, 0, err
+	}
+	sent.Header.Set("Authorization", "Bearer "+s.token)
+	sent.Header.Set("Content-Type", cmp.Or(r.contentType, "application/json"))
+	began := time.Now()
+	response, err := s.client.Do(sent)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer response.Body.Close()
+	answer, err = io.ReadAll(response.Body)
+	took = time.Since(began)
+	if err == nil && (response.StatusCode >= 300 || !strings.Contains(string(answer), r.holds)) {
+		err = fmt.Errorf("%s should succeed and hold %q, and got %s: %.500s", r.line, r.holds, response.Status, answer)
+	}
+	return answer, took, err
+}
+
+// ask returns an answer of the API.
+func ask[Answer any](ctx context.Context, s *server, path string) (answer Answer, err error) {
+	body, _, err := s.send(ctx, request{line: "GET /api/v1" + path})
+	if err == nil {
+		err = json.Unmarshal(body, &answer)
+	}
+	return answer, err
+}
+
+func (l *lab) demo(ctx context.Context) error {
+	s, err := l.startServer(ctx, nil, "--demo")
+	if err != nil {
+		return err
+	}
+	_, _, err = s.send(ctx, request{line: "GET /", holds: "/groups/"})
+	l.table("`server --demo`").atMost("Time to the first page", seconds(s.startUp), 10)
+	return errors.Join(err, s.Stop())
+}
