@@ -32,6 +32,8 @@ func TestBlame(t *testing.T) {
 	flake, timeout := assertion(1), fault(2, ci.InfraTimeout, ci.High)
 	lint, lease, silent := assertion(3), fault(4, ci.InfraError, ci.High), fault(5, ci.Unclassified, ci.Low)
 	lint.Rule, lease.BeforeChange, silent.Kind = "lint", true, ci.KindStep
+	apiDown, elsewhere := fault(6, ci.InfraTimeout, ci.Medium), flake
+	apiDown.Rule, elsewhere.Test = "api-server-unreachable", 2
 	never, tenth := func(int) bool { return false }, func(hour int) bool { return hour%10 == 5 }
 	otherPulls := func(w *world, n int, failure history.StoredFailure) {
 		for hour := range 40 {
@@ -40,6 +42,11 @@ func TestBlame(t *testing.T) {
 			} else {
 				w.presubmit("unit", 100+hour, float64(60+hour))
 			}
+		}
+	}
+	inARow := func(w *world) {
+		for hour := range 8 {
+			w.presubmit("unit", 100+hour/2, float64(92+hour), flake)
 		}
 	}
 	for name, c := range map[string]struct {
@@ -61,11 +68,23 @@ func TestBlame(t *testing.T) {
 			w.mainRuns(flake, func(hour int) bool { return hour > 60 && hour < 80 })
 			w.tries(1, flake)
 		}, history.Unclear},
-		"a flake of presubmits":       {func(w *world) { otherPulls(w, 4, flake); w.tries(1, flake) }, history.NotYours},
-		"a mistake that others make":  {func(w *world) { w.mainRuns(flake, never); otherPulls(w, 4, flake); w.tries(1, flake) }, history.Unclear},
-		"one other pull request":      {func(w *world) { otherPulls(w, 1, flake); w.tries(1, flake) }, history.Unclear},
-		"a linter that others trip":   {func(w *world) { otherPulls(w, 4, lint); w.tries(1, lint) }, history.Yours},
-		"a step that gives no reason": {func(w *world) { w.mainRuns(silent, tenth); w.tries(1, silent) }, history.Unclear},
+		"a flake of presubmits":         {func(w *world) { otherPulls(w, 4, flake); w.tries(1, flake) }, history.NotYours},
+		"a mistake that others make":    {func(w *world) { w.mainRuns(flake, never); otherPulls(w, 4, flake); w.tries(1, flake) }, history.Unclear},
+		"one other pull request":        {func(w *world) { otherPulls(w, 1, flake); w.tries(1, flake) }, history.Unclear},
+		"a linter that others trip":     {func(w *world) { otherPulls(w, 4, lint); w.tries(1, lint) }, history.Yours},
+		"a step that gives no reason":   {func(w *world) { w.mainRuns(silent, tenth); w.tries(1, silent) }, history.Unclear},
+		"API servers that others broke": {func(w *world) { otherPulls(w, 4, apiDown); w.tries(1, apiDown) }, history.Unclear},
+		"a service that fails others":   {func(w *world) { otherPulls(w, 4, timeout); w.tries(1, timeout) }, history.NotYours},
+		"like words in other tests":     {func(w *world) { otherPulls(w, 4, elsewhere); w.tries(1, flake) }, history.Unclear},
+		"a new mistake of a few": {func(w *world) {
+			for hour := range 100 {
+				w.presubmit("unit", 1000+hour, float64(hour)/2)
+			}
+			otherPulls(w, 4, flake)
+			w.tries(1, flake)
+		}, history.Unclear},
+		"a row of failures on a broken base": {func(w *world) { inARow(w); w.tries(2, flake) }, history.NotYours},
+		"a row of failures on a sound base":  {func(w *world) { w.mainRuns(flake, never); inARow(w); w.tries(2, flake) }, history.Unclear},
 		"merged, and then failing": {func(w *world) {
 			w.tries(1, flake)
 			for hour := range 10 {

@@ -1,10 +1,12 @@
 package history
 
 import (
+	"math"
 	"slices"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/classify"
 	"github.com/flotsam-ci/flotsam/internal/flake"
 )
 
@@ -14,6 +16,11 @@ const (
 	// minOtherPulls is how many other pull requests must have a cause before it is unlikely
 	// that each made the same mistake, or that all are stacked on this one.
 	minOtherPulls = 3
+	// manyPulls takes its place where the cause is new, or is a failure of the cluster
+	// under test, which looks the same whatever broke it.
+	manyPulls = 8
+	// A cause keeps to pull requests if chance would keep a flake from merged code less often than this.
+	unmergedBelow = 0.2
 	// maxWidening is how many times more tests a cause may hit here than in a run that excuses it.
 	maxWidening = 3
 	// One sound witness is proof only while it makes a recent rate of at least minLoneRate.
@@ -58,8 +65,12 @@ type testimony struct {
 	// runs counts all that could have had the cause, span those from the first witness
 	// to the last, and quiet those from then up to the run in question.
 	runs, span, quiet int
+	// early counts the runs before the first witness.
+	early int
 	// onlyPulls says that merged code runs the test too often without the cause for it to be a flake.
 	onlyPulls bool
+	// soundBase says that merged code passed the test while the witnesses failed it.
+	soundBase bool
 }
 
 // hear gathers the testimony on a failure whose cause hit width tests of its run.
@@ -75,11 +86,19 @@ func (c court) hear(failure *Failure, width int, within reach) testimony {
 		case n*maxWidening < width:
 			heard.narrower++
 		default:
-			heard.witnesses = append(heard.witnesses, witness{run, c.standingOf(all[0])})
+			standing := c.standingOf(all[0])
+			// Other words can mask alike, and a flake of another test proves little of this one.
+			if standing == doubtful && !failure.Infra() && !slices.ContainsFunc(all[:n], func(f *Failure) bool { return f.Test == failure.Test }) {
+				standing = suspect
+			}
+			heard.witnesses = append(heard.witnesses, witness{run, standing})
 		}
 		all = all[n:]
 	}
 	c.countRuns(&heard, failure, within)
+	if merged, pulls := heard.sources(suspect); merged == 0 && pulls >= minOtherPulls && !failure.Infra() {
+		heard.soundBase = c.passesWhenMerged(failure, heard.recentRate(), heard.witnesses[0].run.Started)
+	}
 	// Unless nearly everything fails, a suspect may only have made the same mistake.
 	if others := len(heard.witnesses); !heard.broken() {
 		if heard.witnesses = slices.DeleteFunc(heard.witnesses, func(w witness) bool { return w.standing == suspect }); len(heard.witnesses) < others {
@@ -87,15 +106,18 @@ func (c court) hear(failure *Failure, width int, within reach) testimony {
 		}
 	}
 	if merged, pulls := heard.sources(doubtful); merged == 0 && pulls >= minOtherPulls {
-		heard.onlyPulls = c.passesWhenMerged(failure, heard.rate().Rate)
+		heard.onlyPulls = c.passesWhenMerged(failure, heard.rate().Rate, time.Time{})
 	}
 	return heard
 }
 
-// passesWhenMerged reports whether merged code has run the test so often that a flake of this rate would have shown.
-func (c court) passesWhenMerged(failure *Failure, rate float64) bool {
+// passesWhenMerged reports whether merged code has run the test so often, since a time, that a fault of this rate would have shown.
+func (c court) passesWhenMerged(failure *Failure, rate float64, since time.Time) bool {
 	chance := 1.0
 	for _, run := range slices.Backward(c.Runs) {
+		if run.Started.Before(since) {
+			break
+		}
 		if !run.Type.Merged() || !c.admits(run, failure, reach{otherJobs: true}) {
 			continue
 		}
@@ -103,7 +125,7 @@ func (c court) passesWhenMerged(failure *Failure, rate float64) bool {
 			return false
 		}
 		if _, ran := c.Presence(run, failure.Test); ran {
-			if chance *= 1 - rate; chance < unlikely {
+			if chance *= 1 - rate; chance < unmergedBelow {
 				return true
 			}
 		}
@@ -112,7 +134,7 @@ func (c court) passesWhenMerged(failure *Failure, rate float64) bool {
 }
 
 func (c court) countRuns(heard *testimony, failure *Failure, within reach) {
-	heard.runs, heard.span, heard.quiet = len(heard.witnesses), len(heard.witnesses), 0
+	heard.runs, heard.early, heard.span, heard.quiet = len(heard.witnesses), 0, len(heard.witnesses), 0
 	jobs, counted := map[string]bool{failure.Run.Job: true}, make(map[*Run]bool, len(heard.witnesses))
 	for _, witness := range heard.witnesses {
 		jobs[witness.run.Job], counted[witness.run] = true, true
@@ -124,6 +146,7 @@ func (c court) countRuns(heard *testimony, failure *Failure, within reach) {
 			}
 			switch heard.runs++; {
 			case len(counted) == 0, run.Started.Before(heard.witnesses[0].run.Started):
+				heard.early++
 			case !run.Started.After(heard.witnesses[len(counted)-1].run.Started):
 				heard.span++
 			case !run.Started.After(failure.Run.Started):
@@ -201,13 +224,12 @@ func (t *testimony) sources(worst standing) (merged, all int) {
 // broken reports whether most runs have had the cause since it began, merged code or several pull requests among them.
 func (t *testimony) broken() bool {
 	merged, all := t.sources(suspect)
-	return 2*len(t.witnesses) > t.span+t.quiet && (merged > 0 || all >= minOtherPulls)
+	return 2*len(t.witnesses) > t.span+t.quiet && (merged > 0 || all >= minOtherPulls && !t.soundBase)
 }
 
 // proves reports whether the runs show that the cause needs no change to bring it about.
 func (t *testimony) proves(failure *Failure) bool {
 	_, sure := t.sources(sound)
-	_, likely := t.sources(doubtful)
 	switch {
 	// A step that gives no reason looks the same whatever broke it.
 	case failure.Kind != ci.KindTest && failure.Label() == ci.Unclassified:
@@ -216,7 +238,23 @@ func (t *testimony) proves(failure *Failure) bool {
 	case readsSource(failure):
 		return t.broken()
 	}
-	return t.broken() || sure > 1 || sure == 1 && t.recentRate() >= minLoneRate || likely >= minOtherPulls && !t.onlyPulls
+	return t.broken() || sure > 1 || sure == 1 && t.recentRate() >= minLoneRate || t.scattered(failure)
+}
+
+// scattered reports whether pull requests with no word either way have the cause as they would a flake.
+func (t *testimony) scattered(failure *Failure) bool {
+	_, pulls := t.sources(doubtful)
+	switch {
+	case failure.Infra() && failure.Run.Outage != nil:
+		return pulls >= minOtherPulls
+	case failure.Infra() && classify.OfCluster(failure.Rule):
+		return pulls >= manyPulls && !t.onlyPulls
+	case pulls < minOtherPulls || t.onlyPulls:
+		return false
+	}
+	// An old flake would have shown among the early runs too. Infrastructure fails in bursts.
+	late := 1 - float64(t.early)/float64(t.runs+1)
+	return failure.Infra() || pulls >= manyPulls || math.Pow(late, float64(pulls+1)) >= stoppedBelow
 }
 
 // stopped works out the chance that, of all the runs since the first witness, only the early ones would fail.
