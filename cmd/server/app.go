@@ -63,7 +63,8 @@ func (a *app) wire(ctx context.Context, db *store.Store) error {
 	}
 	a.tasks = append(a.tasks, watcher.Run, notifier.Run)
 
-	if _, err := a.wireBot(db, questions); err != nil {
+	github, err := a.wireBot(db, questions)
+	if err != nil {
 		return err
 	}
 
@@ -72,7 +73,7 @@ func (a *app) wire(ctx context.Context, db *store.Store) error {
 		Store: db, Triager: a.triager, Ingester: ingester, Notifier: notifier, Links: links, BaseURL: a.baseURL, Logger: a.logger,
 	})
 	a.routes.Dashboard = dashboard.New(questions, dashboard.Options{
-		Triager: a.triager, Links: links, Trackers: a.Tracker, BaseURL: a.baseURL, Sample: a.Demo, Logger: a.logger,
+		Triager: a.triager, Links: links, Trackers: a.Tracker, Filer: github, BaseURL: a.baseURL, Sample: a.Demo, Logger: a.logger,
 	})
 	return nil
 }

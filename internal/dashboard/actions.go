@@ -53,6 +53,7 @@ var confirmations = map[string]*confirmation{
 	"edit-bug":   {Text: "The bug is saved."},
 	"delete-bug": {Text: "The bug is deleted."},
 	"retry":      {Text: "Those runs will be read again."},
+	"file":       {Text: "The issue is filed and linked."},
 	"handoff":    {Text: "The shift is handed off."},
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // patience bounds one step in the browser, generously enough for a loaded machine.
-const patience = 2 * time.Minute
+const patience = time.Minute
 
 // browser drives one tab of a real Chromium, and fails its test on any console error.
 type browser struct {

@@ -58,7 +58,7 @@ func drawChart(chart query.Chart, outages []query.Outage) chartDrawing {
 	}
 	half := roundUp((slices.Max(totals) + 1) / 2)
 	for level := range 3 {
-		drawing.Levels = append(drawing.Levels, chartTick{At: plotHeight * (1 - float64(level)/2), Text: number(level * half)})
+		drawing.Levels = append(drawing.Levels, chartTick{At: plotHeight * (1 - float64(level)/2), Text: ci.Number(level * half)})
 	}
 	slot := 1 / float64(len(totals))
 	for i := range totals {
@@ -70,7 +70,7 @@ func drawChart(chart query.Chart, outages []query.Outage) chartDrawing {
 				height := plotHeight * ratio(n, 2*half)
 				top -= height
 				boxes = append(boxes, chartBox{(float64(i) + 0.08) * slot, top, 0.84 * slot, height, series.Label})
-				parts = append(parts, number(n)+" "+strings.ToLower(lookOf(series.Label).Name))
+				parts = append(parts, ci.Number(n)+" "+strings.ToLower(lookOf(series.Label).Name))
 			}
 		}
 		if len(boxes) > 0 {

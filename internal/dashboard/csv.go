@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 
+	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/query"
 	"github.com/flotsam-ci/flotsam/web"
 )
@@ -33,7 +34,7 @@ func (e export[Item]) send(w http.ResponseWriter, r *http.Request, load func(que
 		if list.Total > maxExport {
 			return &refusal{http.StatusUnprocessableEntity, web.Message{
 				Title: "Too many rows to export",
-				Text:  fmt.Sprintf("This list has %s rows, and a file takes %s. Narrow the filters, or page through the API.", number(list.Total), number(maxExport)),
+				Text:  fmt.Sprintf("This list has %s rows, and a file takes %s. Narrow the filters, or page through the API.", ci.Number(list.Total), ci.Number(maxExport)),
 				Link:  withParams(r.URL, "format", ""), LinkText: "Back to the list",
 			}}
 		}

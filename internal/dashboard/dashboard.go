@@ -19,6 +19,8 @@ type Options struct {
 	Links   prow.Links
 	// Trackers are the pages that a prefilled bug report opens.
 	Trackers []Tracker
+	// Filer, if set, files reports as GitHub issues.
+	Filer Filer
 	// BaseURL is where people reach the server, for links in text that is pasted elsewhere.
 	BaseURL string
 	// Sample marks every page as showing made-up runs.
@@ -59,6 +61,7 @@ func (s *site) routes() map[string]handler {
 		"GET /failures/{id}/texts/{text}":  s.failureText,
 		"GET /groups/{id}":                 s.group,
 		"GET /groups/{id}/report":          s.bugReport,
+		"POST /groups/{id}/report":         writer(s.bugReport),
 		"GET /jobs":                        s.jobs,
 		"GET /jobs/{name...}":              s.job,
 		"GET /runs":                        s.runs,

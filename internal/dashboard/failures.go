@@ -15,9 +15,9 @@ import (
 func (s *site) failures(w http.ResponseWriter, r *http.Request) error {
 	get := r.URL.Query().Get
 	q := query.FailuresQuery{Filter: filterOf(r), Page: pageOf(r), Test: get("test"), Group: get("group_id")}
-	if get("test_id") != "" {
+	if get("run_id") != "" {
 		var err error
-		if q.TestID, err = parseID[history.TestID](get("test_id")); err != nil {
+		if q.RunID, err = parseID[history.RunID](get("run_id")); err != nil {
 			return err
 		}
 	}

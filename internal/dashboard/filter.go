@@ -60,7 +60,7 @@ type keptParam struct {
 }
 
 // narrowing are the parameters that a link can set and the filter bar has no control for.
-var narrowing = []string{"until", "test", "test_id", "group_id", "run_id", "result"}
+var narrowing = []string{"until", "test", "group_id", "run_id", "result"}
 
 // Filters returns the filter bar. It leaves out the named filters, and any with nothing to choose from.
 func (v view) Filters(words string, without ...string) (*filterBar, error) {

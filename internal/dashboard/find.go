@@ -50,7 +50,7 @@ func (s *site) find(w http.ResponseWriter, r *http.Request) error {
 	if err := s.findNames(r.Context(), filterOf(r), &p); err != nil {
 		return err
 	}
-	request := query.SearchRequest{Pattern: p.Words, Filter: filterOf(r), Page: query.Page{Limit: hitsPerPage, Cursor: pageOf(r).Cursor}, Context: 1}
+	request := query.SearchRequest{Pattern: p.Words, Filter: filterOf(r), Page: query.Page{Limit: hitsPerPage, Cursor: pageOf(r).Cursor}}
 	request.SIG, request.Label = "", ""
 	if part := r.URL.Query().Get("in"); part != "" {
 		request.In = []ci.Part{ci.Part(part)}

@@ -41,7 +41,7 @@ const (
 	neutral tone = "neutral"
 )
 
-// state is how a run's result, a test's state or a fix's is shown.
+// state is how a run's result, a test's state, a fix's state or a blame is shown.
 type state struct {
 	Tone tone
 	Name string
@@ -50,6 +50,7 @@ type state struct {
 var states = map[string]state{
 	"success": {good, "Passed"}, "failure": {bad, "Failed"}, "error": {bad, "Error"}, "aborted": {neutral, "Aborted"},
 	"healthy": {good, "Healthy"}, "flaky": {warn, "Flaky"}, "broken": {bad, "Broken"}, "recovered": {info, "Recovered"}, "unknown": {neutral, "Too few runs"},
+	"yours": {bad, "Yours"}, "unclear": {warn, "Unclear"}, "not_yours": {good, "Not yours"},
 	"open": {neutral, "Open"}, "verifying": {info, "Verifying"}, "verified": {good, "Verified"}, "recurred": {bad, "Recurred"},
 }
 
@@ -65,36 +66,6 @@ func sentence(text string) string {
 		return ""
 	}
 	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
-}
-
-// number writes n with thousands separators.
-func number(n int) string {
-	if n < 0 {
-		return "−" + number(-n)
-	}
-	if n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
-}
-
-// count writes n with its noun, which takes an s for any number but one.
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
-
-// percent writes a share, and never rounds "some" to none or "most" to all.
-func percent(share float64) string {
-	switch {
-	case share > 0 && share < 0.001:
-		return "<0.1%"
-	case share > 0 && share < 0.0995, share >= 0.995 && share < 1:
-		return fmt.Sprintf("%.1f%%", min(share*100, 99.9))
-	}
-	return fmt.Sprintf("%.0f%%", share*100)
 }
 
 func ratio(part, whole int) float64 {
@@ -114,7 +85,7 @@ func span(d time.Duration) string {
 	case d < 2*day:
 		return fmt.Sprintf("%d h", d/time.Hour)
 	}
-	return count(int(d/day), "day")
+	return ci.Count(int(d/day), "day")
 }
 
 // ago writes how far t lies from now, in either direction.
@@ -140,7 +111,7 @@ func iso(t time.Time) string {
 	return t.UTC().Format(time.RFC3339)
 }
 
-func milliCPU(m int64) string { return number(int(m)) + "m" }
+func milliCPU(m int64) string { return ci.Number(int(m)) + "m" }
 
 // memory writes bytes in Kubernetes' binary units.
 func memory(bytes int64) string {

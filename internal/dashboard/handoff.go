@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/markdown"
 	"github.com/flotsam-ci/flotsam/internal/query"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
@@ -77,12 +78,12 @@ func (s *site) handoffMarkdown(p handoffPage, onDuty, note string) string {
 		text.WriteString("\n\n" + note)
 	}
 	for _, part := range p.Parts {
-		fmt.Fprintf(&text, "\n\n### %s (%s)\n", part.Name, number(part.Total))
+		fmt.Fprintf(&text, "\n\n### %s (%s)\n", part.Name, ci.Number(part.Total))
 		for _, cause := range part.Items {
 			text.WriteString("\n- " + s.handoffLine(cause))
 		}
 		if more := part.Total - len(part.Items); more > 0 {
-			fmt.Fprintf(&text, "\n- and [%s more](%s/)", number(more), s.BaseURL)
+			fmt.Fprintf(&text, "\n- and [%s more](%s/)", ci.Number(more), s.BaseURL)
 		}
 		if part.Total == 0 {
 			text.WriteString("\nNone.")
@@ -93,24 +94,21 @@ func (s *site) handoffMarkdown(p handoffPage, onDuty, note string) string {
 	}
 	for _, outage := range p.Outages {
 		fmt.Fprintf(&text, "\n- %s to %s, %s in %s: %s", stamp(outage.Start), stamp(outage.End),
-			count(outage.Runs, "run"), count(outage.Jobs, "job"), markdownCode(ci.Shorten(outage.Summary, 200)))
+			ci.Count(outage.Runs, "run"), ci.Count(outage.Jobs, "job"), markdown.Code(ci.Shorten(outage.Summary, 200)))
 	}
 	return text.String()
 }
 
-// markdownURL keeps an address from ending its link early.
-var markdownURL = strings.NewReplacer("(", "%28", ")", "%29", " ", "%20", "<", "%3C", ">", "%3E")
-
 func (s *site) handoffLine(cause query.Group) string {
 	owner, bugs := "no owner", "no bug"
 	if cause.Owner != "" {
-		owner = "owner " + markdownCode(cause.Owner)
+		owner = "owner " + markdown.Code(cause.Owner)
 	}
 	if len(cause.Bugs) > 0 {
 		bugs = strings.Join(each(cause.Bugs, func(bug query.BugLink) string {
-			return fmt.Sprintf("[%s](%s)", markdownCode(bugName(bug.URL)), markdownURL.Replace(bug.URL))
+			return markdown.Link(markdown.Code(bugName(bug.URL)), bug.URL)
 		}), ", ")
 	}
 	return fmt.Sprintf("[%s](%s): %s (%s in %s; %s; %s)", lookOf(cause.Label).Name, s.BaseURL+groupURL(cause.ID),
-		markdownCode(ci.Shorten(cause.Summary, 200)), count(cause.Runs, "run"), count(cause.Jobs, "job"), owner, bugs)
+		markdown.Code(ci.Shorten(cause.Summary, 200)), ci.Count(cause.Runs, "run"), ci.Count(cause.Jobs, "job"), owner, bugs)
 }

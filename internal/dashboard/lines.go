@@ -67,8 +67,9 @@ func newLineReader(text ci.Text, evidence []ci.Evidence) *lineReader {
 
 func (r *lineReader) cite(e ci.Evidence) {
 	before := len(r.cited)
+	start, end := e.TextLines()
 	for _, s := range r.segments {
-		found := stretch{max(s.from, s.from+e.StartLine-s.Line), min(s.to, s.from+e.EndLine-s.Line+1)}
+		found := stretch{max(s.from, s.from+start-s.Line), min(s.to, s.from+end-s.Line+1)}
 		if e.Part == r.text.Part && e.File == s.File && e.ReportLine == s.ReportLine && found.from < found.to {
 			r.cited = append(r.cited, found)
 		}

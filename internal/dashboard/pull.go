@@ -1,20 +1,22 @@
 package dashboard
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 
-	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/bot"
+	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/query"
 )
 
 type pullPage struct {
-	Ref ci.PullRef
-	// Head is the pull request at the newest commit that was tested.
-	Head ci.Pull
-	// Checks holds each job's latest run at that commit.
-	Checks []query.Run
-	Runs   query.List[query.Run]
+	*query.Pull
+	// Shown are the first of its causes.
+	Shown []query.PullCause
+	// Comment is what the bot would say on a public pull request.
+	Comment string
+	Runs    query.List[query.Run]
 }
 
 func (s *site) pull(w http.ResponseWriter, r *http.Request) error {
@@ -22,28 +24,24 @@ func (s *site) pull(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	p := pullPage{Ref: ci.PullRef{Repo: r.PathValue("org") + "/" + r.PathValue("repo"), Number: number}}
-	q := query.RunsQuery{Filter: query.Filter{Since: query.AllTime, Repo: p.Ref.Repo}, Pull: number, Page: pageOf(r)}
-	if wantsCSV(r) {
-		return s.exportRuns(w, r, q)
-	}
-	if p.Runs, err = s.q.Runs(r.Context(), q); err != nil {
+	ref := pullRef(r.PathValue("org")+"/"+r.PathValue("repo"), number)
+	var p pullPage
+	if p.Pull, err = s.q.Pull(r.Context(), query.PullQuery{PullRef: ref}); errors.Is(err, query.ErrNotFound) {
+		return notFound(fmt.Sprintf("Flotsam has read no run of %s. Its first job may still be going, or this server may not follow its bucket.", ref))
+	} else if err != nil {
 		return err
 	}
-	q.Page = query.Page{Limit: query.MaxLimit}
-	newest, err := s.q.Runs(r.Context(), q)
+	runs := query.RunsQuery{Filter: query.Filter{Since: query.AllTime, Repo: p.Repo}, Pull: number, Page: pageOf(r)}
+	if wantsCSV(r) {
+		return s.exportRuns(w, r, runs)
+	}
+	if p.Runs, err = s.q.Runs(r.Context(), runs); err != nil {
+		return err
+	}
+	public, err := s.q.Pull(r.Context(), query.PullQuery{PullRef: ref, Audience: history.Public})
 	if err != nil {
 		return err
 	}
-	if newest.Total == 0 {
-		return notFound(fmt.Sprintf("Flotsam has read no run of %s. Its first job may still be going, or this server may not follow its bucket.", p.Ref))
-	}
-	p.Head = newest.Items[0].Pulls[0]
-	seen := map[string]bool{}
-	for _, run := range newest.Items {
-		if run.Pulls[0].SHA == p.Head.SHA && !seen[run.Job] {
-			seen[run.Job], p.Checks = true, append(p.Checks, run)
-		}
-	}
-	return s.render(w, r, page{name: "pull", title: p.Ref.String(), data: p})
+	p.Shown, p.Comment = p.Causes[:min(len(p.Causes), query.DefaultLimit)], bot.Comment(public, s.BaseURL)
+	return s.render(w, r, page{name: "pull", title: p.String(), data: p})
 }

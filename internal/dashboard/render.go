@@ -24,7 +24,7 @@ type templates map[string]func() *template.Template
 func newTemplates(links prow.Links) templates {
 	functions := template.FuncMap{
 		"asset": web.Asset, "labels": func() []ci.Label { return ci.Labels[:] }, "look": lookOf, "stateLook": stateLook,
-		"number": number, "count": count, "percent": percent, "ratio": ratio, "along": along, "sentence": sentence,
+		"number": ci.Number, "count": ci.Count, "percent": ci.Percent, "ratio": ratio, "along": along, "sentence": sentence,
 		"ago": ago, "span": span, "stamp": stamp, "iso": iso, "milliCPU": milliCPU, "memory": memory, "shortCommit": shortCommit,
 		"drawPlacement": drawPlacement, "drawSums": drawSums, "drawChart": drawChart, "drawSpark": drawSpark,
 		"jobURL": jobURL, "pullURL": pullURL, "pullRef": pullRef, "bugName": bugName, "pieces": pieces,

@@ -2,18 +2,26 @@ package dashboard
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/flotsam-ci/flotsam/internal/auth"
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/query"
 )
 
 // reportItems bounds each list in a bug report.
 const reportItems = 5
+
+// Filer opens an issue for a cause and links it. The bot is one.
+type Filer interface {
+	IssueRepos() []string
+	FileIssue(ctx context.Context, actor, repo string, group *query.GroupDetail, title, body string) (*query.BugDetail, error)
+}
 
 type reportPage struct {
 	Group    *query.GroupDetail
@@ -23,12 +31,15 @@ type reportPage struct {
 	Body     string
 	// Pages are the trackers' new-bug pages with the report filled in.
 	Pages []trackerPage
+	// Repos are those in which the reader can file it from here.
+	Repos []string
 }
 
 type trackerPage struct {
 	Host, URL string
 }
 
+// bugReport shows a prefilled report, and on a POST files it as the form has it.
 func (s *site) bugReport(w http.ResponseWriter, r *http.Request) error {
 	group, err := s.groupOf(r)
 	if err != nil {
@@ -36,8 +47,8 @@ func (s *site) bugReport(w http.ResponseWriter, r *http.Request) error {
 	}
 	trackers := s.Trackers
 	// A private run's text goes to no host that the operator did not name.
-	if len(trackers) == 0 && group.Repo != "" && !group.Latest.InRun.Private {
-		trackers = []Tracker{{url.URL{Scheme: "https", Host: "github.com", Path: "/" + group.Repo + "/issues/new"}, dialects[0].ID}}
+	if len(trackers) == 0 && group.Repo != "" && !group.Private {
+		trackers = []Tracker{{url.URL{Scheme: "https", Host: "github.com", Path: "/" + group.Repo + "/issues/new"}, gitHub}}
 	}
 	wanted := r.URL.Query().Get("for")
 	if len(trackers) > 0 {
@@ -50,7 +61,19 @@ func (s *site) bugReport(w http.ResponseWriter, r *http.Request) error {
 			p.Pages = append(p.Pages, trackerPage{tracker.url.Host, tracker.link(d, p.Subject, p.Body)})
 		}
 	}
-	return s.render(w, r, page{name: "report", title: "Bug report", data: p})
+	if s.Filer != nil && d.ID == gitHub && auth.From(r.Context()).CanWrite {
+		p.Repos = s.Filer.IssueRepos()
+	}
+	if r.Method == http.MethodPost && len(p.Repos) > 0 {
+		p.Subject, p.Body = r.FormValue("title"), r.FormValue("body")
+		var bug *query.BugDetail
+		if bug, err = s.Filer.FileIssue(r.Context(), actor(r), r.FormValue("repo"), group, p.Subject, p.Body); err == nil {
+			return redirect(w, r, bugURL(bug.ID)+"?done=file")
+		} else if mistake(err) == nil {
+			return err
+		}
+	}
+	return s.render(w, r, page{name: "report", title: "Bug report", mistake: mistake(err), data: p})
 }
 
 func reportSubject(group *query.GroupDetail) string {
@@ -71,10 +94,10 @@ func (s *site) reportBody(d dialect, group *query.GroupDetail) string {
 		fmt.Sprintf("Verdict: %s, with %s confidence.", strings.ToLower(lookOf(group.Label).Name), group.Confidence),
 		"Current counts and every failure: "+s.BaseURL+groupURL(group.ID))
 	section("Jobs", bullets(d, group.ByJob, group.Jobs, func(job query.Share) string {
-		return fmt.Sprintf("%s: %d of %s (%s)", d.inline(job.Name), job.Failures, count(job.Runs, "run"), percent(job.Rate.Rate))
+		return fmt.Sprintf("%s: %d of %s (%s)", d.inline(job.Name), job.Failures, ci.Count(job.Runs, "run"), ci.Percent(job.Rate.Rate))
 	})...)
 	section("Tests", bullets(d, group.ByTest, group.Tests, func(test query.TestCount) string {
-		return d.inline(test.Name) + ": " + count(test.Failures, "failure")
+		return d.inline(test.Name) + ": " + ci.Count(test.Failures, "failure")
 	})...)
 	since := []string{d.bullet + "First seen " + iso(group.FirstSeen), d.bullet + "Last seen " + iso(group.LastSeen)}
 	if onset := group.Onset; onset != nil && onset.Commits != "" {
@@ -94,7 +117,7 @@ func (s *site) reportBody(d dialect, group *query.GroupDetail) string {
 func bullets[Item any](d dialect, items []Item, total int, write func(Item) string) []string {
 	lines := each(items[:min(len(items), reportItems)], func(item Item) string { return d.bullet + write(item) })
 	if more := total - len(lines); more > 0 {
-		lines = append(lines, d.bullet+"and "+number(more)+" more")
+		lines = append(lines, d.bullet+"and "+ci.Number(more)+" more")
 	}
 	return lines
 }

@@ -46,8 +46,8 @@ func (s *site) exportRuns(w http.ResponseWriter, r *http.Request, q query.RunsQu
 }
 
 type runPage struct {
-	Run      query.Run
-	Failures query.List[query.Failure]
+	Run    query.Run
+	Causes query.List[query.RunCause]
 }
 
 func (s *site) run(w http.ResponseWriter, r *http.Request) error {
@@ -59,11 +59,10 @@ func (s *site) run(w http.ResponseWriter, r *http.Request) error {
 	if p.Run, err = s.q.Run(r.Context(), id); err != nil {
 		return err
 	}
-	q := query.FailuresQuery{Filter: query.Filter{Label: filterOf(r).Label}, Page: pageOf(r), RunID: id, Group: r.URL.Query().Get("group_id")}
 	if wantsCSV(r) {
-		return s.exportFailures(w, r, q)
+		return s.exportFailures(w, r, query.FailuresQuery{RunID: id})
 	}
-	if p.Failures, err = s.q.Failures(r.Context(), q); err != nil {
+	if p.Causes, err = s.q.RunCauses(r.Context(), id, pageOf(r)); err != nil {
 		return err
 	}
 	return s.render(w, r, page{name: "run", title: p.Run.Job + " #" + p.Run.BuildID, data: p})

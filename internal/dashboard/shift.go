@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/query"
 )
 
@@ -41,9 +42,9 @@ func signalOf(shift *query.Shift) signal {
 	open := shift.Queues[0].Causes
 	switch {
 	case shift.Blocking > 0:
-		return signal{bad, "Red", count(shift.Blocking, "cause") + " failing blocking jobs"}
+		return signal{bad, "Red", ci.Count(shift.Blocking, "cause") + " failing blocking jobs"}
 	case open > 0:
-		return signal{warn, "Yellow", count(open, "open cause") + ", none blocking"}
+		return signal{warn, "Yellow", ci.Count(open, "open cause") + ", none blocking"}
 	case shift.Runs == 0:
 		return signal{neutral, "Unknown", "no runs in this time"}
 	}

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/query"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
@@ -14,6 +15,8 @@ type freshness struct {
 	Text, Detail string
 	// Alarm is set once ingestion has stalled.
 	Alarm string
+	// BotStuck says that GitHub refuses the bot something.
+	BotStuck bool
 	// Empty says that no run is stored, and Reading that some are on their way.
 	Empty, Reading bool
 }
@@ -22,6 +25,7 @@ func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Se
 
 func newFreshness(status *query.Status) freshness {
 	f := freshness{Tone: neutral, Text: "No runs yet", Detail: "No source is being followed", Empty: status.Runs == 0, Reading: status.Pending > 0}
+	f.BotStuck = len(status.GitHub) > 0
 	if !f.Empty {
 		f.Text = "Newest run " + ago(status.NewestRun)
 	}
@@ -38,7 +42,7 @@ func newFreshness(status *query.Status) freshness {
 	case failing:
 		f.Tone, f.Detail = warn, "The last poll of a source failed"
 	case status.SetAside > 0:
-		f.Tone, f.Detail = warn, count(status.SetAside, "run")+" could not be read"
+		f.Tone, f.Detail = warn, ci.Count(status.SetAside, "run")+" could not be read"
 	case status.Backfilling:
 		f.Tone, f.Text, f.Detail = info, f.Text+", reading more", "Older runs are still being read"
 	}

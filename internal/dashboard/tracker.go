@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/markdown"
 )
 
 // maxTrackerURL keeps a prefilled link below the 8 KB request line that web servers commonly allow.
@@ -23,11 +24,13 @@ type dialect struct {
 	bullet        string
 }
 
+const gitHub = "github"
+
 var dialects = []dialect{
 	{
-		ID: "github", Name: "GitHub", page: "new", title: "title", body: "body", bullet: "- ",
+		ID: gitHub, Name: "GitHub", page: "new", title: "title", body: "body", bullet: "- ",
 		heading: func(text string) string { return "### " + text },
-		inline:  markdownCode, block: markdownBlock,
+		inline:  markdown.Code, block: func(text string) string { return markdown.Block(text, 0) },
 	},
 	{
 		ID: "jira", Name: "Jira", page: "CreateIssueDetails!init.jspa", title: "summary", body: "description", bullet: "* ",
@@ -47,31 +50,6 @@ var dialects = []dialect{
 
 // A backslash cannot escape itself in Jira's markup: two make a line break.
 var jiraEscaper = strings.NewReplacer(`\`, "&#92;", "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, "!", `\!`, "*", `\*`, "_", `\_`, "|", `\|`)
-
-// longestBackticks measures the longest run of backticks in text.
-func longestBackticks(text string) int {
-	longest := 0
-	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
-		longest = max(longest, len(run))
-	}
-	return longest
-}
-
-func markdownCode(text string) string {
-	text = oneLine(text)
-	n := longestBackticks(text)
-	if n > 0 {
-		text = " " + text + " "
-	}
-	ticks := strings.Repeat("`", n+1)
-	return ticks + text + ticks
-}
-
-// markdownBlock also indents the text, because Prow obeys a line that starts with a slash, fenced or not.
-func markdownBlock(text string) string {
-	fence := strings.Repeat("`", max(3, longestBackticks(text)+1))
-	return fence + "text\n " + strings.ReplaceAll(text, "\n", "\n ") + "\n" + fence
-}
 
 // Tracker is the page where people file bugs, with any fields that the operator fixes in its query.
 type Tracker struct {
