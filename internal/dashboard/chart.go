@@ -85,7 +85,7 @@ func drawChart(chart query.Chart, outages []query.Outage) chartDrawing {
 		drawing.Bands = append(drawing.Bands, chartBox{X: from, Width: to - from, Height: plotHeight})
 	}
 	every, layout := tickInterval(chart.To.Sub(chart.From))
-	for t := chart.From.Truncate(every).Add(every); place(t) < 0.98; t = t.Add(every) {
+	for t := chart.From.Truncate(every).Add(every); place(t) < 0.98 && len(drawing.Days) <= maxDayTicks; t = t.Add(every) {
 		drawing.Days = append(drawing.Days, chartTick{place(t), t.UTC().Format(layout), len(drawing.Days)%2 == 1})
 	}
 	return drawing

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/triage"
 )
 
 const (
@@ -55,6 +56,13 @@ var partTitles = map[ci.Part]string{
 	ci.PartList:     "Cluster list",
 }
 
+func titleOf(text ci.Text) string {
+	if text.Part == ci.PartOutput && triage.Role(text.File) == triage.RoleBuildLog {
+		return "From the build log"
+	}
+	return partTitles[text.Part]
+}
+
 // textsOf lists the texts that a failure's verdict can cite. Their order names them in URLs.
 func textsOf(failure *ci.Failure, buildLog ci.Text, lists []ci.Text) []ci.Text {
 	return append([]ci.Text{failure.Message, failure.Output, buildLog}, lists...)
@@ -81,7 +89,7 @@ func newProof(verdict ci.Verdict, texts []ci.Text) proof {
 		}
 		p.Quotes = slices.DeleteFunc(p.Quotes, func(e ci.Evidence) bool { return slices.Contains(lines.evidence, e) })
 		p.Excerpts = append(p.Excerpts, excerpt{
-			Title: partTitles[text.Part], File: text.File, ID: textID(i, text), Lines: lines.count,
+			Title: titleOf(text), File: text.File, ID: textID(i, text), Lines: lines.count,
 			Open: cited || len(p.Excerpts) == 0, Passages: passages(lines),
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/parse"
 	"github.com/flotsam-ci/flotsam/internal/query"
 	"github.com/flotsam-ci/flotsam/internal/triage"
 )
@@ -72,7 +73,7 @@ func (s *site) explain(w http.ResponseWriter, r *http.Request) error {
 }
 
 // readUpload keeps the files in memory, because the page promises that nothing is stored.
-// It leaves the typed fields in r.Form.
+// It leaves the typed fields in r.Form, without their secrets.
 func readUpload(r *http.Request) (files []triage.File, err error) {
 	r.Form = url.Values{}
 	parts, err := r.MultipartReader()
@@ -93,7 +94,7 @@ func readUpload(r *http.Request) (files []triage.File, err error) {
 			fallthrough
 		default:
 			if len(data) <= maxEcho {
-				r.Form.Set(part.FormName(), string(data))
+				r.Form.Set(part.FormName(), parse.Clean(string(data)))
 			}
 		}
 	}

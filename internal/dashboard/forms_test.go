@@ -210,8 +210,8 @@ func TestExplainNeedsNoSignInAndStoresNothing(t *testing.T) {
 	s.client = &http.Client{}
 	files := map[string]string{}
 	for _, file := range runAgo(time.Hour).Fail(testName, sample.ZoneSkew).Files() {
-		if strings.HasPrefix(file.Name, "artifacts/") {
-			files[file.Name] = string(file.Data)
+		if strings.Contains(file.Path, "/artifacts/") {
+			files[file.Path] = string(file.Body)
 		}
 	}
 	s.explain("", files).expect(200, "Placement bug", "Where the pods landed", "No known bug")
@@ -221,7 +221,7 @@ func TestExplainNeedsNoSignInAndStoresNothing(t *testing.T) {
 		t.Error("the page shows a secret from the paste")
 	}
 	s.explain(" \n", nil).expect(422, "Paste a log or choose a file")
-	s.explain("", map[string]string{"core": strings.Repeat("\x00\x01\x02\xff", 500)}).expect(422, "could not be read")
+	s.explain("", map[string]string{"core": "\x7fELF\x02\x01\x01" + strings.Repeat("\x00", 500)}).expect(422, "could not be read")
 	s.do(http.MethodPost, "/explain", "multipart/form-data; boundary=b", strings.NewReader("--b\r\nContent-Disposition: form-data; name=text\r\n\r\ncut")).expect(400)
 	if status := must(s.q.Status(t.Context()))(t); status.Runs+status.Failures != 0 {
 		t.Errorf("something was stored: %+v", status)

@@ -129,7 +129,7 @@ func TestTheDemo(t *testing.T) {
 
 	t.Run("links", func(t *testing.T) {
 		s.crawl(func(page answer) {
-			if page.status != http.StatusOK && !strings.Contains(page.body, "no stored build log") {
+			if page.status != http.StatusOK && !strings.Contains(page.body, "That text is not stored") {
 				t.Errorf("%s: status %d", page.path, page.status)
 			}
 			if strings.Contains(page.body, "<main id") && !(strings.Contains(page.body, "Sample data") && strings.Contains(page.body, "Newest run")) {

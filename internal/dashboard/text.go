@@ -37,13 +37,26 @@ func (s *site) failureText(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	p := textPage{Run: failure.InRun, Parent: fmt.Sprint("/failures/", failure.ID), ParentName: failure.Test}
 	for i, text := range texts {
-		if textID(i, text) == id && text.Body != "" {
-			p := textPage{Run: failure.InRun, Parent: fmt.Sprint("/failures/", failure.ID), ParentName: failure.Test}
-			return s.showText(w, r, p, id, newLineReader(text, failure.Evidence))
+		if textID(i, text) != id || text.Body == "" {
+			continue
 		}
+		// A message or an output may have been cut out of the build log, where its lines then count too.
+		for j := range failure.Evidence {
+			if text.Part == ci.PartBuildLog {
+				failure.Evidence[j].Part = text.Part
+			}
+		}
+		return s.showText(w, r, p, id, newLineReader(text, failure.Evidence))
 	}
-	return query.ErrNotFound
+	return p.missing()
+}
+
+func (p textPage) missing() error {
+	missing := notFound("That text is not stored. Flotsam keeps a build log only for a failed run that wrote one.")
+	missing.Link, missing.LinkText = p.Parent, "Go back"
+	return missing
 }
 
 func (s *site) runLog(w http.ResponseWriter, r *http.Request) error {
@@ -61,9 +74,7 @@ func (s *site) runLog(w http.ResponseWriter, r *http.Request) error {
 	}
 	p := textPage{Run: run, Parent: fmt.Sprint("/runs/", id), ParentName: run.Job + " #" + run.BuildID}
 	if log.Body == "" {
-		missing := notFound("This run has no stored build log. Flotsam keeps one only for a failed run that wrote one.")
-		missing.Link, missing.LinkText = p.Parent, "Back to the run"
-		return missing
+		return p.missing()
 	}
 	return s.showText(w, r, p, string(ci.PartBuildLog), newLineReader(log, nil))
 }
@@ -82,7 +93,7 @@ func (s *site) showText(w http.ResponseWriter, r *http.Request, p textPage, id s
 		p.Later = p.To + 1
 	}
 	p.excerpt = excerpt{
-		Title: partTitles[lines.text.Part], File: lines.text.File, ID: id, Lines: lines.count,
+		Title: titleOf(lines.text), File: lines.text.File, ID: id, Lines: lines.count,
 		// A link to a line has to name the page that holds it.
 		Page: fmt.Sprint("?line=", p.From), RawURL: s.rawURL(p.Run, lines.text.File),
 		Passages: []passage{{Lines: lines.read(stretch{p.From, p.To + 1}, pageWidth)}},
