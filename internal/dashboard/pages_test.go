@@ -78,7 +78,7 @@ func TestAHugeRunStaysReadable(t *testing.T) {
 		fmt.Sprint("/failures/", lease.ID):                              "more lines",
 		fmt.Sprint("/failures/", lease.ID, "/texts/build_log"):          `class="line cited"`,
 		fmt.Sprint("/failures/", lease.ID, "/texts/build_log?line=777"): `id="build_log-777"`,
-		fmt.Sprint("/runs/", lease.RunID, "/log"):                       "lease",
+		fmt.Sprint("/runs/", lease.RunID, "/log"):                       `id="build_log-99900"`,
 	} {
 		if page := s.get(path).expect(200, text); len(page.body) > 200_000 {
 			t.Errorf("%s takes %d bytes", path, len(page.body))

@@ -58,7 +58,7 @@ func newSite(t testing.TB, options dashboard.Options) *site {
 	s := &site{t: t, db: storetest.New(t), triager: triage.New(must(classify.New())(t)), bucket: t.TempDir()}
 	s.q = query.New(s.db, query.Options{})
 	logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	guard := must(auth.New(s.db, auth.Options{Loopback: true, Logger: logger}))(t)
+	guard := must(auth.New(s.db, auth.Options{Loopback: true, Link: true, Logger: logger}))(t)
 	options.Triager, options.Logger, options.BaseURL = s.triager, logger, "https://flotsam.example.com"
 	listening := httptest.NewServer(server.Handler(server.Options{
 		Guard: guard, API: http.NotFoundHandler(), Dashboard: dashboard.New(s.q, options), Logger: logger,

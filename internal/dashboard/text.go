@@ -1,9 +1,9 @@
 package dashboard
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -13,6 +13,8 @@ import (
 
 const (
 	linesPerPage = 500
+	// leadIn is the lines shown before the one asked for.
+	leadIn = 50
 	// pageWidth is the most bytes of one line that a text's own page shows.
 	pageWidth = 8000
 )
@@ -85,17 +87,19 @@ func (s *site) showText(w http.ResponseWriter, r *http.Request, p textPage, id s
 		p.Deciding = lines.cited[0].from
 	}
 	asked, _ := strconv.Atoi(r.URL.Query().Get("line"))
-	wanted := []int{asked, p.Deciding, lines.count}
-	line := min(lines.count, wanted[slices.IndexFunc(wanted, func(n int) bool { return n > 0 })])
-	p.From = line - (line-1)%linesPerPage
-	p.To, p.Earlier = min(lines.count, p.From+linesPerPage-1), max(0, p.From-linesPerPage)
+	line := min(lines.count, cmp.Or(max(0, asked), p.Deciding, lines.count))
+	p.From = max(1, min(line-leadIn, lines.count-linesPerPage+1))
+	p.To = min(lines.count, p.From+linesPerPage-1)
+	if p.From > 1 {
+		p.Earlier = max(1, p.From-linesPerPage+leadIn)
+	}
 	if p.To < lines.count {
-		p.Later = p.To + 1
+		p.Later = p.To + 1 + leadIn
 	}
 	p.excerpt = excerpt{
 		Title: titleOf(lines.text), File: lines.text.File, ID: id, Lines: lines.count,
 		// A link to a line has to name the page that holds it.
-		Page: fmt.Sprint("?line=", p.From), RawURL: s.rawURL(p.Run, lines.text.File),
+		Page: fmt.Sprint("?line=", line), RawURL: s.rawURL(p.Run, lines.text.File),
 		Passages: []passage{{Lines: lines.read(stretch{p.From, p.To + 1}, pageWidth)}},
 	}
 	return s.render(w, r, page{name: "text", title: p.Title + " of " + p.ParentName, data: p})
