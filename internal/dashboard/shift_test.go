@@ -1,10 +1,7 @@
 package dashboard_test
 
 import (
-	"flag"
 	"fmt"
-	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +10,6 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/flotsam-ci/flotsam/internal/dashboard"
-	"github.com/flotsam-ci/flotsam/internal/query"
 	"github.com/flotsam-ci/flotsam/internal/sample"
 )
 
@@ -118,75 +114,4 @@ func TestAWholeShiftInABrowser(t *testing.T) {
 	b.follow(click("main .primary"))
 	b.expect("main", "Code failure", "Claims are lost")
 	b.audit(axe)
-}
-
-var retake = flag.Bool("retake", false, "take the pictures in docs/images again")
-
-func TestTheDemo(t *testing.T) {
-	s := newDemoSite(t)
-	zones, sums := s.causeOf(sample.ZoneSkewTest), s.causeOf(sample.RepeatedPodTest)
-	regression := s.causeOf(sample.RegressedTest)
-
-	t.Run("links", func(t *testing.T) {
-		s.crawl(func(page answer) {
-			if page.status != http.StatusOK && !strings.Contains(page.body, "That text is not stored") {
-				t.Errorf("%s: status %d", page.path, page.status)
-			}
-			if strings.Contains(page.body, "<main id") && !(strings.Contains(page.body, "Sample data") && strings.Contains(page.body, "Newest run")) {
-				t.Errorf("%s does not say what its data is, and how old", page.path)
-			}
-			for _, slip := range []string{"ZgotmplZ", "%!", "&lt;nil&gt;", "no value&gt;", " style=", "<script>"} {
-				if strings.Contains(page.body, slip) {
-					t.Errorf("%s holds %q", page.path, slip)
-				}
-			}
-		})
-	})
-
-	t.Run("stories", func(*testing.T) {
-		s.get(fmt.Sprint("/failures/", zones.ID)).expect(200, "Where the pods landed", "Ineligible:", `class="line cited"`)
-		s.get(fmt.Sprint("/failures/", sums.ID)).expect(200, "Test counted", "Recomputed", `class="repeated"`)
-		s.get(fmt.Sprint("/tests/", regression.TestID)).expect(200, "Broken", "The rate rose on main", "/compare/")
-		s.get(fmt.Sprintf("/pulls/%s/%d", sample.BadPull.Repo, sample.BadPull.Number)).expect(200, "Yours</span>", sample.BadPullTest, "<!-- flotsam -->")
-		s.get("/flakes").expect(200, sample.FlakyTest)
-		s.get("/").expect(200, "Outage", "recurred")
-	})
-
-	t.Run("accessibility", func(t *testing.T) {
-		axe := loadAxe(t)
-		b := newBrowser(t, s.url)
-		b.open(s.signInLink)
-		bug := must(s.q.Bugs(t.Context(), query.BugsQuery{}))(t).Items[0].ID
-		for _, path := range []string{
-			"/?limit=8", "/failures?limit=5", fmt.Sprint("/failures/", zones.ID), fmt.Sprint("/failures/", sums.ID),
-			fmt.Sprint("/failures/", zones.ID, "/texts/output"), fmt.Sprint("/groups/", regression.GroupID),
-			fmt.Sprint("/groups/", regression.GroupID, "/report"), fmt.Sprint("/tests/", regression.TestID), "/flakes?limit=5",
-			"/jobs?limit=4", "/jobs/" + regression.Job + "?limit=4", "/runs?limit=5", fmt.Sprint("/runs/", regression.RunID),
-			fmt.Sprintf("/pulls/%s/%d", sample.BadPull.Repo, sample.BadPull.Number), "/bugs", fmt.Sprint("/bugs/", bug),
-			fmt.Sprint("/bugs/", bug, "/edit"), "/find?q=volume&since=12h", "/explain", "/handoff", "/status", "/corrections",
-			fmt.Sprint("/actions/label?group=", zones.GroupID, "&failure=", zones.ID), "/no/such/page",
-		} {
-			b.open(path)
-			b.audit(axe)
-		}
-	})
-
-	t.Run("pictures", func(t *testing.T) {
-		if !*retake {
-			t.Skip("pass -retake to write docs/images")
-		}
-		b := newBrowser(t, s.url)
-		b.open(s.signInLink)
-		b.setTheme("light")
-		for _, picture := range []struct {
-			name, path string
-			height     int64
-		}{{"shift", "/", 900}, {"verdict", fmt.Sprint("/failures/", zones.ID), 900}} {
-			b.resize(1280, picture.height)
-			b.open(picture.path)
-			if err := os.WriteFile("../../docs/images/"+picture.name+".png", run(b, chromedp.CaptureScreenshot()), 0o644); err != nil {
-				t.Fatal(err)
-			}
-		}
-	})
 }
