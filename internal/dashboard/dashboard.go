@@ -32,6 +32,8 @@ type site struct {
 	Options
 	q         *query.Service
 	templates templates
+	// explaining holds a token for each upload that is in memory.
+	explaining chan struct{}
 }
 
 // handler answers a request, or returns the error to answer it with.
@@ -41,7 +43,7 @@ type handler func(http.ResponseWriter, *http.Request) error
 // and leaves cross-site checks and /static/ to the server around it.
 func New(q *query.Service, options Options) http.Handler {
 	options.BaseURL = strings.TrimSuffix(options.BaseURL, "/")
-	s := &site{Options: options, q: q, templates: newTemplates(options.Links)}
+	s := &site{Options: options, q: q, templates: newTemplates(options.Links), explaining: make(chan struct{}, maxExplaining)}
 	mux := http.NewServeMux()
 	for pattern, serve := range s.routes() {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {

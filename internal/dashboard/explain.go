@@ -18,7 +18,9 @@ import (
 const (
 	maxUpload   = 64 << 20
 	maxInflated = 512 << 20
-	maxFiles    = 100
+	// maxExplaining is the most large uploads that are read at once. Others wait their turn.
+	maxExplaining = 2
+	maxFiles      = 100
 	// maxEcho is the longest paste that is sent back to fill its box again.
 	maxEcho = 1 << 20
 	// provenFailures are shown with their evidence, and up to listedFailures by their verdict alone.
@@ -46,6 +48,14 @@ func (s *site) explainForm(w http.ResponseWriter, r *http.Request) error {
 func (s *site) explain(w http.ResponseWriter, r *http.Request) error {
 	refuse := func(status int, reason string) error {
 		return s.render(w, r, page{name: "explain", title: "Explain", status: status, mistake: &query.InvalidError{Field: "text", Reason: reason}, data: explainPage{}})
+	}
+	if r.ContentLength < 0 || r.ContentLength > maxEcho {
+		select {
+		case s.explaining <- struct{}{}:
+			defer func() { <-s.explaining }()
+		case <-r.Context().Done():
+			return r.Context().Err()
+		}
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxUpload)
 	files, err := readUpload(r)

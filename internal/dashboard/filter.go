@@ -62,14 +62,14 @@ type keptParam struct {
 // narrowing are the parameters that a link can set and the filter bar has no control for.
 var narrowing = []string{"until", "test", "group_id", "run_id", "result"}
 
-// Filters returns the filter bar. It leaves out the named filters, and any with nothing to choose from.
+// Filters returns the filter bar. Unless one is set, it leaves out the named filters and any with nothing to choose from.
 func (v view) Filters(words string, without ...string) (*filterBar, error) {
 	choices, err := v.site.q.Choices(v.r.Context())
 	if err != nil {
 		return nil, err
 	}
 	bar := &filterBar{Words: words, Typed: v.Param("q"), Job: v.Param("job")}
-	if !slices.Contains(without, "job") {
+	if bar.Job != "" || !slices.Contains(without, "job") {
 		bar.Jobs = choices.Jobs
 	}
 	labels := []option{{"", "Any label"}}

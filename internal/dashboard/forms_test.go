@@ -220,6 +220,7 @@ func TestExplainNeedsNoSignInAndStoresNothing(t *testing.T) {
 	if strings.Contains(page.body, secret) {
 		t.Error("the page shows a secret from the paste")
 	}
+	s.explain(strings.Repeat("x", 64<<20), nil).expect(413, "The limit is 64 MiB")
 	s.explain(" \n", nil).expect(422, "Paste a log or choose a file")
 	s.explain("", map[string]string{"core": "\x7fELF\x02\x01\x01" + strings.Repeat("\x00", 500)}).expect(422, "could not be read")
 	s.do(http.MethodPost, "/explain", "multipart/form-data; boundary=b", strings.NewReader("--b\r\nContent-Disposition: form-data; name=text\r\n\r\ncut")).expect(400)

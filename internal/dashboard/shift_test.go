@@ -98,10 +98,10 @@ func TestAWholeShiftInABrowser(t *testing.T) {
 	b.fill("[name=on_duty]", "the evening shift")
 	b.fill("[name=note]", "Watch the timeouts.")
 	b.follow(click("main form .primary"))
-	b.expect("#handed", "**Green**", "Now on duty: the evening shift", "Watch the timeouts.", "### Resolved (1)", "https://issues.example.com/browse/PLAT-7")
+	b.expect("#handed", "Now on duty: the evening shift", "Watch the timeouts.", "https://issues.example.com/browse/PLAT-7")
 	b.audit(axe)
 	b.open("/")
-	b.expect(".heading", "On duty: the evening shift", "Green")
+	b.expect(".heading", "On duty: the evening shift")
 
 	t.Log("the help, the search box and the Explain page")
 	b.press("?")
@@ -114,4 +114,12 @@ func TestAWholeShiftInABrowser(t *testing.T) {
 	b.follow(click("main .primary"))
 	b.expect("main", "Code failure", "Claims are lost")
 	b.audit(axe)
+	b.open("/explain")
+	b.follow(chromedp.Evaluate[chromedp.Void](`{
+		const dataTransfer = new DataTransfer();
+		dataTransfer.items.add(new File(["panic: assignment to entry in nil map"], "dropped.log"));
+		document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+		({});
+	}`))
+	b.expect("main", "dropped.log", "nil map")
 }

@@ -13,7 +13,7 @@ async function openDialog(url) {
   if (!form) return location.assign(url);
   dialog.replaceChildren(form);
   dialog.showModal();
-  form.querySelector("input:checked")?.focus();
+  form.querySelector("fieldset:first-of-type :checked")?.focus();
 }
 
 async function copy(button) {
