@@ -69,7 +69,7 @@ func printSummary(out io.Writer, summary ingest.Summary, since ingest.Span) {
 		state store.FoundState
 		text  string
 	}{
-		{store.FoundOpen, "not finished"}, {store.FoundAbandoned, "never started properly"}, {store.FoundHidden, "hidden"},
+		{store.FoundOpen, "not finished"}, {store.FoundAbandoned, "abandoned by Prow"}, {store.FoundHidden, "hidden"},
 		{store.FoundOld, "older than " + since.String()}, {store.FoundSetAside, "set aside"},
 	} {
 		if n := states[reason.state]; n > 0 {

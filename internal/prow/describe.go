@@ -22,7 +22,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
-	"github.com/flotsam-ci/flotsam/internal/redact"
+	"github.com/flotsam-ci/flotsam/internal/parse"
 )
 
 // Description is what a run's path and metadata files say.
@@ -49,12 +49,20 @@ type metadata struct {
 func (f *Folder) Describe(ctx context.Context) (*Description, error) {
 	var m metadata
 	var startedDamage, finishedDamage, jobDamage string
-	group, ctx := errgroup.WithContext(ctx)
+	var group errgroup.Group
 	group.Go(func() (err error) { startedDamage, err = f.decode(ctx, startedFile, &m.started); return err })
 	group.Go(func() (err error) { finishedDamage, err = f.decode(ctx, finishedFile, &m.finished); return err })
 	group.Go(func() (err error) { jobDamage, err = f.decode(ctx, prowJobFile, &m.job); return err })
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	if jobDamage != "" {
+		// A hidden job stays hidden though its file does not parse.
+		text, err := f.source.readSmall(ctx, f.objectName(prowJobFile))
+		if err != nil && !isDamage(err) {
+			return nil, err
+		}
+		m.job.Spec.Hidden = bytes.Contains(bytes.Join(bytes.Fields(text), nil), []byte(`"hidden":true`))
 	}
 	d := &Description{Hidden: m.job.Spec.Hidden, Run: ci.Run{
 		Source: f.source.origin, Path: f.path.Path, Job: f.path.Job, BuildID: f.path.BuildID, Type: f.path.Type,
@@ -99,6 +107,7 @@ func (m *metadata) describeCode(run *ci.Run, at RunPath) {
 		run.Commit = cmp.Or(run.Commit, clean(m.started.RepoCommit))
 		return
 	}
+	code.Pulls = slices.DeleteFunc(code.Pulls, func(pull ci.Pull) bool { return pull.Number <= 0 })
 	if len(code.Pulls) == 0 && at.Pull != 0 {
 		code.Pulls = []ci.Pull{{Number: at.Pull, SHA: m.finished.Revision}}
 	}
@@ -205,7 +214,7 @@ func plainText(data []byte) ([]byte, error) {
 }
 
 // clean makes a metadata field fit to store and show: one short line with no secret.
-func clean(s string) string { return ci.Shorten(redact.String(printable(s)), 1000) }
+func clean(s string) string { return ci.Shorten(strings.TrimSpace(printable(parse.Clean(s))), 1000) }
 
 // cleanURL returns nothing for an address that is not a web page's.
 func cleanURL(address string) string {

@@ -79,6 +79,8 @@ func TestThePullRequestComesFromTheBestFileThereIs(t *testing.T) {
 	check("org/started", "bbb")
 	files[prowJobFile] = `{"spec": {"type": "presubmit", "refs": {"org": "org", "repo": "job", "pulls": [{"number": 12, "sha": "ccc"}]}}}`
 	check("org/job", "ccc")
+	files[prowJobFile] = strings.Replace(files[prowJobFile], "12", "null", 1)
+	check("org/job", "aaa")
 }
 
 func TestMetadataHoldsNoSecretAndNothingUnfitToStore(t *testing.T) {
@@ -118,6 +120,12 @@ func TestADamagedMetadataFileCostsOnlyItself(t *testing.T) {
 	}
 }
 
+func TestAHiddenJobStaysHiddenWhenItsFileIsCutOff(t *testing.T) {
+	if d := describe(t, "logs/job/1", map[string]string{prowJobFile: `{"spec": {"hidden": true, "ty`}); !d.Hidden {
+		t.Errorf("got %+v", d)
+	}
+}
+
 func TestAnUploadsFieldsOutrankItsFiles(t *testing.T) {
 	d, files, err := DescribeUpload(t.Context(), ci.Run{Job: "job", BuildID: "7", Branch: "release\x00"}, []triage.File{
 		triage.BytesFile(startedFile, []byte(`{"timestamp": 1777636000, "repos": {"org/repo": "main"}}`)),
@@ -127,7 +135,7 @@ func TestAnUploadsFieldsOutrankItsFiles(t *testing.T) {
 		t.Fatal(err)
 	}
 	run := d.Run
-	if run.Source != ci.SourceUpload || run.Path != "logs/job/7" || run.Repo != "org/repo" || run.Branch != "release " ||
+	if run.Source != ci.SourceUpload || run.Path != "logs/job/7" || run.Repo != "org/repo" || run.Branch != "release" ||
 		!run.Started.Equal(time.Unix(1777636000, 0)) || run.Finished.IsZero() || len(files.Reports) != 1 {
 		t.Errorf("got %+v with %+v", run, files)
 	}

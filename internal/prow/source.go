@@ -124,9 +124,6 @@ func asFolder(path string) string {
 	return strings.TrimSuffix(path, "/") + "/"
 }
 
-// Origin returns the ci.Run.Source of the source's runs.
-func (s *Source) Origin() string { return s.origin }
-
 // Remote reports whether reading the source takes requests.
 func (s *Source) Remote() bool { return strings.HasPrefix(s.origin, scheme) }
 
