@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"os"
 	"os/signal"
-	"runtime/debug"
 
 	"golang.org/x/term"
 
@@ -15,9 +14,6 @@ import (
 
 // proseWidth is the widest that sentences are printed.
 const proseWidth = 100
-
-// explainMemory is a soft limit. Without it, garbage doubles the 70 MB that a huge log keeps alive.
-const explainMemory = 128 << 20
 
 type explainCommand struct {
 	JSON   bool     `help:"Print JSON."`
@@ -29,9 +25,7 @@ type explainCommand struct {
 func (c *explainCommand) Run(ctx context.Context, triager *triage.Triager) error {
 	// There is nothing to drain, and a read from a terminal would outlast the context.
 	signal.Reset()
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(explainMemory)
-	}
+	tuneCollector()
 	report, err := explain.Explain(ctx, triager, explain.Request{Inputs: c.Inputs, Stdin: os.Stdin, Test: c.Test})
 	if err != nil {
 		return err

@@ -72,12 +72,16 @@ func (t Text) Cite(start, end int) Evidence {
 		end = len(t.Body)
 	}
 	from := t.AnchorAt(start)
-	return Evidence{
+	cited := Evidence{
 		File: cmp.Or(from.File, t.File), Part: t.Part,
 		StartLine: from.Line, EndLine: max(from.Line, t.LineAt(end)), ReportLine: from.ReportLine,
 		// A copy, so that a verdict does not keep a whole log alive.
 		Text: strings.Clone(Shorten(t.Body[start:end], maxQuote)),
 	}
+	if line := cited.ReportLine; line != 0 {
+		cited.InnerStart, cited.InnerEnd, cited.StartLine, cited.EndLine = cited.StartLine, cited.EndLine, line, line
+	}
+	return cited
 }
 
 // Slice returns Body[start:end] as a Text that keeps its line numbers.

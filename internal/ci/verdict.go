@@ -78,9 +78,17 @@ type Evidence struct {
 	EndLine   int    `json:"end_line"`
 	Text      string `json:"text"`
 	// ReportLine is the line of File that holds a whole message or output, where a
-	// report escapes its line breaks. StartLine and EndLine then count within it.
+	// report escapes its line breaks. StartLine and EndLine are then that line too,
+	// and InnerStart and InnerEnd count within the message or output.
 	ReportLine int `json:"report_line,omitempty"`
+	InnerStart int `json:"inner_start_line,omitempty"`
+	InnerEnd   int `json:"inner_end_line,omitempty"`
 }
 
 // TextLines returns the quoted lines as their Text numbers them.
-func (e Evidence) TextLines() (start, end int) { return e.StartLine, e.EndLine }
+func (e Evidence) TextLines() (start, end int) {
+	if e.ReportLine != 0 {
+		return e.InnerStart, e.InnerEnd
+	}
+	return e.StartLine, e.EndLine
+}

@@ -148,9 +148,10 @@ func location(e ci.Evidence) string {
 	if e.StartLine == 0 {
 		return e.File
 	}
-	lines := strconv.Itoa(e.StartLine)
-	if e.EndLine > e.StartLine {
-		lines += "-" + strconv.Itoa(e.EndLine)
+	start, end := e.TextLines()
+	lines := strconv.Itoa(start)
+	if end > start {
+		lines += "-" + strconv.Itoa(end)
 	}
 	if e.ReportLine != 0 {
 		return fmt.Sprintf("%s:%d, %s line %s", e.File, e.ReportLine, e.Part, lines)
@@ -164,18 +165,19 @@ func (p *page) evidence(evidence []ci.Evidence) {
 		p.line("  ", p.paint(dim, location(e)))
 		lines := strings.Split(e.Text, "\n")
 		// A quote that lost its middle has lines whose numbers are unknown.
-		numbered := len(lines) == e.EndLine-e.StartLine+1
+		start, end := e.TextLines()
+		numbered := len(lines) == end-start+1
 		for i, line := range lines {
 			number := ""
 			if e.StartLine > 0 && (numbered || i == 0) {
-				number = strconv.Itoa(e.StartLine + i)
+				number = strconv.Itoa(start + i)
 			}
 			left := len(lines) - i
 			cut := i == shownLines && left > 1 && !p.All
 			if cut {
 				number, line = "", "… "+count(left, "more line")
 			}
-			p.line("  ", p.paint(dim, fmt.Sprintf("%*s │ ", len(strconv.Itoa(e.EndLine)), number)), p.paint(plain, line))
+			p.line("  ", p.paint(dim, fmt.Sprintf("%*s │ ", len(strconv.Itoa(end)), number)), p.paint(plain, line))
 			if cut {
 				break
 			}

@@ -111,9 +111,9 @@ func TestReportNumbersItsLines(t *testing.T) {
 	_, err := Open(strings.NewReader(report), "junit.xml", MaxFileBytes).Report(func(c *Case) {
 		message := c.Texts.Message
 		cited := message.Cite(strings.Index(message.Body, "two"), len(message.Body))
-		got = append(got, [2]int{cited.ReportLine, cited.StartLine})
+		got = append(got, [2]int{cited.StartLine, cited.InnerStart})
 	})
-	if want := [][2]int{{0, 4}, {5, 2}}; err != nil || !slices.Equal(got, want) {
+	if want := [][2]int{{4, 0}, {5, 2}}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
 }
