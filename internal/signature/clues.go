@@ -19,7 +19,7 @@ type Clues struct {
 
 // CluesOf returns a verdict's clues.
 func CluesOf(verdict *ci.Verdict) Clues {
-	clues := Clues{masked: maskedCause(verdict.Cause, isSureInfra(verdict))}
+	clues := Clues{masked: maskedCause(causeOf(verdict), isSureInfra(verdict))}
 	if clues.keywords = Keywords(clues.masked); isSureInfra(verdict) {
 		clues.infra = verdict.Rule
 	}

@@ -38,6 +38,8 @@ type masker struct {
 	// last is the previous word, and lastEnd where it ended.
 	last    string
 	lastEnd int
+	// beforeLast is the word before that.
+	beforeLast string
 	// lastWasName is set when the previous word named an object.
 	lastWasName bool
 }
@@ -84,7 +86,7 @@ func (m *masker) word() {
 		m.out = append(m.out, word...)
 		m.skipStruct()
 	}
-	m.last, m.lastEnd, m.lastWasName = word, m.at, isName
+	m.beforeLast, m.last, m.lastEnd, m.lastWasName = m.last, word, m.at, isName
 }
 
 // url keeps a URL's host where that is a fixed name, such as a registry's.
@@ -121,10 +123,18 @@ func (m *masker) isMeaningfulNumber(word, gap, rest string) bool {
 }
 
 // namesObject reports whether a word is the name in `pod "web"`, `pod/web`,
-// `pod=web`, `pod web-a` or `namespace-a/web`.
+// `pod=web`, `pod web-a`, `namespace-a/web`, `shop/web-1` or `on node alpha`.
 func (m *masker) namesObject(word, gap string) bool {
 	if m.lastWasName && gap == "/" {
 		return true
+	}
+	if gap == " " && places.has(m.last) && (m.beforeLast == "on" || m.beforeLast == "in") {
+		return true
+	}
+	if gap == " " && strings.HasPrefix(m.text[m.at:], "/") && !strings.Contains(word, ".") && !objectKinds.has(word) {
+		if name := m.text[m.at+1 : wordEnd(m.text, m.at+1)]; strings.Contains(name, "-") && isParticular(name) {
+			return true
+		}
 	}
 	kind, _, _ := strings.Cut(m.last, ".") // as in deployments.apps
 	if len(gap) > 4 || !objectKinds.hasFolded(strings.TrimSuffix(kind, "s")) {
@@ -156,7 +166,7 @@ func (m *masker) skipPath(start int) bool {
 	}
 	path, rest := m.text[start:end], m.text[end:]
 	isPosition := len(rest) > 1 && rest[0] == ':' && isDigit(rest[1]) && sourceExtensions.has(path[strings.LastIndexByte(path, '.')+1:]) && strings.Contains(path, ".")
-	if !isPosition && !strings.HasPrefix(path, "tmp/") {
+	if !isPosition && !strings.HasPrefix(path, "tmp/") && !strings.HasPrefix(path, "var/tmp/") && !strings.HasPrefix(path, "var/folders/") {
 		return false
 	}
 	m.at = end

@@ -14,7 +14,7 @@ const maxText = 300
 // Of returns the signature of a failure whose verdict is set.
 func Of(f *ci.Failure) ci.Signature {
 	verdict := &f.Verdict
-	cause := withFirstItem(cmp.Or(verdict.Cause, f.Message.Body), cmp.Or(f.Message.Body, f.Output.Body))
+	cause := withFirstItem(cmp.Or(causeOf(verdict), f.Message.Body), cmp.Or(f.Message.Body, f.Output.Body))
 	text := maskedCause(cause, isSureInfra(verdict))
 	key := keywords(text)
 	switch generic := countTelling(key) < 2; {

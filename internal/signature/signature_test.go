@@ -38,7 +38,7 @@ var causes = [][]string{
 	{"volume leaked on disk-1", "volume leaked on disk-7\nvolume leaked on disk-8"},
 	{`0/3 nodes are available: 1 Insufficient cpu, 2 Too many pods`, `0/9 nodes are available: 4 Too many pods, 5 Insufficient cpu`},
 	{`0/3 nodes are available: 3 Insufficient memory`},
-	{`open /tmp/abcXYZ/state.db: permission denied`, `open /tmp/TestOpen991/001/state.db: permission denied`},
+	{`open /tmp/abcXYZ/state.db: permission denied`, `open /tmp/TestOpen991/001/state.db: permission denied`, `open /var/folders/op/T/state.db: permission denied`},
 	{`gateway answered with status code 503`},
 	{`gateway answered with status code 404`},
 	{`gateway said 502 Bad Gateway`},
@@ -55,6 +55,11 @@ var causes = [][]string{
 		"sync of pod a-much-longer-name-1 stalled: " + strings.Repeat("volume a-1 busy, ", 32) + "so it was skipped for the rest of this round",
 	},
 	{`lease lost by manager-qweio, key deadbeef`, `lease lost by manager-x7k2p, key 1a2b3c4d`},
+	{`shard orders-otzp has no quorum`, `shard orders-ehl4 has no quorum`, `shard orders-zlvxultb has no quorum`, `shard orders-fadbec has no quorum`},
+	{`dangling mount on node alpha in namespace shop`, `dangling mount on node ip-10-0-0-1 in namespace blog`},
+	{`double charge for shop/web-4t7z8`, `double charge for blog/db-0`},
+	{`sidecar kube-webhook is looping`},
+	{`sidecar kube-etcd is looping`},
 	{`sidecar kube-proxy is looping`},
 	{`sidecar kube-agent is looping`},
 	{`bad spec: &Pod{Name:web,Spec:{Priority:high}} is immutable`, `bad spec: &Pod{Name:db} is immutable`},
@@ -105,6 +110,22 @@ func TestAFailedCacheIsOneGroupWhateverWasBeingBuilt(t *testing.T) {
 	}
 }
 
+func TestACrashGoesByItsFunction(t *testing.T) {
+	group := func(test, frames string) ci.GroupID {
+		f := failure(test, "panic: runtime error: invalid memory address or nil pointer dereference [signal SIGSEGV: segmentation violation]")
+		f.Verdict.Evidence = []ci.Evidence{{Text: f.Verdict.Cause + "\n\ngoroutine 7 [running]:\n" + frames}}
+		return Of(f).Group
+	}
+	const recovered = "testing.tRunner.func1()\n\t/go/testing.go:9 +0x1\nacme/guard.Recover()\n\t/src/g.go:9\npanic({0x5?, 0x6?})\n\t/go/panic.go:7\n"
+	lookup := group("test a", "acme/reg.(*Registry).Lookup(0x0)\n\t/src/r.go:41 +0x1c\nacme/reg.TestA(0xc0)\n\t/src/r_test.go:3")
+	if group("test b", recovered+"acme/reg.(*Registry).Lookup(...)\n\t/src/r.go:45") != lookup {
+		t.Error("one crash is split by test")
+	}
+	if group("test a", recovered+"acme/reg.(*Registry).Drain(0x0)\n\t/src/r.go:90") == lookup {
+		t.Error("crashes in two functions share a group")
+	}
+}
+
 func TestGenericMessageStaysWithItsTest(t *testing.T) {
 	for _, cause := range []string{
 		"", "exit status 1", "Failed", "timed out waiting for the condition", "context deadline exceeded",
@@ -113,6 +134,8 @@ func TestGenericMessageStaysWithItsTest(t *testing.T) {
 		"Unexpected error:\n    <*errors.errorString | 0xc0001>: \n    timed out waiting for the condition\noccurred",
 		"client rate limiter Wait returned an error: context deadline exceeded",
 		"rpc error: code = DeadlineExceeded desc = context deadline exceeded",
+		"test case failed with an unspecified error", "one or more assertions failed",
+		"panic: runtime error: invalid memory address or nil pointer dereference [signal SIGSEGV: segmentation violation code=0x1]",
 		"race detected during execution of test", "Something went wrong, see the logs for details",
 		`timed out waiting for pod "web-1" to be running`,
 		"panic: runtime error: invalid memory address or nil pointer dereference",

@@ -45,6 +45,8 @@ var (
 		cronjob service endpoint secret configmap serviceaccount pvc pv persistentvolume persistentvolumeclaim claim volume
 		machine instance host cluster project bucket vm vmi virtualmachine virtualmachineinstance name podname nodename
 		uid id zone region server lease user workload`)
+	// places are the kinds whose plain names need no quotes, as in "on node alpha".
+	places = words(`node namespace host`)
 	// namePrefixes start the names that tests make up.
 	namePrefixes = words(`pod node ns namespace worker master pvc pv ip gke e2e tmp`)
 	// codeWords come before a number that names a fault.
@@ -67,7 +69,7 @@ var (
 		this time timed timeout to trace true unable unexpected unknown until up value wait waiting want wanted was were when while
 		with within wrong zero
 		runtime invalid memory address pointer dereference index range slice bound
-		client rate limiter rpc desc deadlineexceeded cause errors.errorstring contain substring element something went log detail
+		client rate limiter rpc desc deadlineexceeded cause errors.errorstring contain substring element something went log detail case more unspecified
 		race detected during executed runtime.goexit subtest may called failnow parent`)
 	// nameEndings end fixed names, though they are as long as a generated suffix.
 	nameEndings = words(`admin agent alert alive alpha apply audit azure based batch block build cache chain chart check class clean
@@ -106,7 +108,29 @@ func isGenerated(s string) bool {
 
 // isRandomEnding reports whether s can be a suffix from another generator, which may use any letter.
 func isRandomEnding(s string) bool {
-	return len(s) == 5 && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz") == "" && !nameEndings.has(s)
+	if len(s) < 4 || strings.Trim(s, "abcdefghijklmnopqrstuvwxyz") != "" {
+		return false
+	}
+	if len(s) == 5 {
+		return !nameEndings.has(s)
+	}
+	for i := range len(s) - 1 {
+		if strings.IndexByte(followers[s[i]-'a'], s[i+1]) < 0 {
+			return true
+		}
+	}
+	return strings.Trim(s, "abcdef") == "" && len(s) > 5
+}
+
+// followers holds, for a to z, the letters that follow it in English and in the names of
+// common programs. Most random strings have a pair that is not here.
+var followers = [...]string{
+	"bcdefghiklmnprstuvwxyz", "abcdehijlmoprstuvy", "acdeghiklmoqrstuvy", "abcdefgijlmnoprstuvwy", "abcdefghijklmnopqrstuvwxy",
+	"aefiklorstuy", "aefghilmnorstuyz", "aeilmnorstuy", "abcdefgjklmnopqrstuvxz", "aeopsu",
+	"aegilnorsuwy", "abcdefgiklmnopstuvwy", "abcdefgilmnopqstuy", "abcdefghijklmnopqrstuvwxy", "abcdefghijklmnoprstuvwxyz",
+	"acdeghilmoprstuvy", "lu", "abcdefghiklmnoprstuvwy", "acdefhiklmnopqrstuwy", "acdefghilmnoprstuwyz",
+	"abcdefgilmnoprstx", "aeinos", "aeghilnors", "acehipty", "aceilmnoprstw",
+	"aeilou",
 }
 
 // isIdentifier reports whether a word with digits is a name from source code, such as TestS3Upload.
