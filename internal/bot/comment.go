@@ -139,5 +139,6 @@ func proof(number int, cause query.PullCause) string {
 		// Only the end is cut, so that the line numbers hold.
 		text = strings.ToValidUTF8(text[:maxQuote], "") + "…"
 	}
-	return fmt.Sprintf("**%d.** From %s:\n\n%s\n\n", number, quote(first.File, 200), markdown.Block(text, first.StartLine))
+	start, _ := first.TextLines()
+	return fmt.Sprintf("**%d.** From %s:\n\n%s\n\n", number, quote(first.File, 200), markdown.Block(text, start))
 }

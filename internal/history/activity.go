@@ -39,11 +39,11 @@ func (s *Snapshot) StoppedAt(impact *Impact) (time.Time, bool) {
 	return at, false
 }
 
-// Holding returns the groups that explain each of some job's last few runs.
-func (s *Snapshot) Holding() map[*Group]bool {
+// Holding counts, for each group, the jobs whose last few runs it all explains.
+func (s *Snapshot) Holding() map[*Group]int {
 	type holdingKey struct{}
-	return Memo(s, holdingKey{}, func() map[*Group]bool {
-		holding := map[*Group]bool{}
+	return Memo(s, holdingKey{}, func() map[*Group]int {
+		holding := map[*Group]int{}
 		for _, runs := range s.byJob {
 			var group *Group
 			streak := 0
@@ -56,7 +56,7 @@ func (s *Snapshot) Holding() map[*Group]bool {
 					break
 				}
 				if group, streak = cause.Group, streak+1; streak == stuckRuns {
-					holding[group] = true
+					holding[group]++
 					break
 				}
 			}

@@ -21,10 +21,15 @@ type BugLink struct {
 	Fixed bool   `json:"fixed,omitempty" doc:"A fix is claimed."`
 	// Recurred marks a bug that needs a person again.
 	Recurred bool `json:"recurred,omitempty" doc:"The cause has come back since the fix."`
+	Verified bool `json:"verified,omitempty" doc:"The fix is verified, and the cause no longer shows."`
 }
 
 func newBugLink(d *history.Dossier) BugLink {
-	return BugLink{ID: d.Bug.ID, URL: d.Bug.URL, Title: d.Bug.Title, Fixed: d.Bug.Fixed(), Recurred: len(d.Recurrences) > 0}
+	state := d.State()
+	return BugLink{
+		ID: d.Bug.ID, URL: d.Bug.URL, Title: d.Bug.Title,
+		Fixed: d.Bug.Fixed(), Recurred: state == history.Recurred, Verified: state == history.Verified && !d.StillFailing(),
+	}
 }
 
 // bugIndex applies the bugs to each new snapshot. It remembers what each pattern
@@ -115,8 +120,9 @@ func (s *Service) boardOf(ctx context.Context, snapshot *history.Snapshot) (*bug
 func (b *bugBoard) add(d *history.Dossier) {
 	b.dossiers = append(b.dossiers, d)
 	b.byID[d.Bug.ID], b.byAddress[history.BugAddress(d.Bug.URL)] = d, d
+	link := newBugLink(d)
 	for _, group := range d.Causes {
-		b.byGroup[group.ID] = append(b.byGroup[group.ID], newBugLink(d))
+		b.byGroup[group.ID] = append(b.byGroup[group.ID], link)
 	}
 }
 

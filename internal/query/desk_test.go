@@ -262,3 +262,26 @@ func TestAnyWindowGivesAChartOfFewBars(t *testing.T) {
 		d.save("job", 0, 1, cause("apples", ci.CodeFailure))
 	}
 }
+
+func TestWhatHoldsAJobRedComesFirstAndAVerifiedFixResolvesIt(t *testing.T) {
+	d := newDesk(t)
+	for hours := range 5 {
+		d.save("flaky", 0, float64(10+2*hours), cause("apples", ci.CodeFailure))
+		d.save("flaky", 0, float64(9+2*hours))
+	}
+	for hours := range 4 {
+		d.save("broken", 0, float64(10+hours), cause("bread", ci.CodeFailure))
+	}
+	d.wantQueue(query.QueueOpen, "bread apples")
+
+	fields := bugOn("bread", history.Match{Group: groupOf("bread")})
+	fields.FixedAt = new(time.Now().Add(-9 * time.Hour))
+	for n := range d.addBug(fields).Progress.NeededRuns {
+		d.save("broken", 0, 8-float64(n)/100)
+	}
+	d.wantQueue(query.QueueOpen, "apples")
+	draft, err := d.DraftHandoff(t.Context(), query.Filter{})
+	if d.check(err); summaries(draft.Resolved) != "bread" {
+		t.Errorf("resolved %q", summaries(draft.Resolved))
+	}
+}

@@ -29,6 +29,7 @@ type Group struct {
 	FailedRuns   int     `json:"failed_runs" doc:"Runs that it helped to turn red."`
 	BlockingRuns int     `json:"blocking_runs" doc:"Those of blocking jobs."`
 	Pulls        int     `json:"pulls" doc:"Pull requests that it blocked."`
+	Holding      int     `json:"holding" doc:"Jobs whose last 3 runs it all failed."`
 	Jobs         int     `json:"jobs"`
 	Tests        int     `json:"tests"`
 	Score        float64 `json:"score"`
@@ -37,7 +38,7 @@ type Group struct {
 	FirstSeen time.Time   `json:"first_seen" doc:"Ever, whatever the filter."`
 	LastSeen  time.Time   `json:"last_seen"`
 	New       bool        `json:"new" doc:"First seen since the last handoff."`
-	Stopped   bool        `json:"stopped" doc:"Its job has gone on without it for well over its usual gap."`
+	Stopped   bool        `json:"stopped" doc:"Its job has gone on without it for well over its usual gap, or its fix is verified."`
 	OnlyOn    *ci.PullRef `json:"only_on,omitempty" doc:"The one pull request that it is seen on."`
 
 	store.Assignment
@@ -122,11 +123,12 @@ func (d *desk) newGroup(impact *history.Impact) Group {
 		BlockingRuns: int(impact.BlockingRuns), Pulls: int(impact.Pulls), Score: impact.Score(),
 		Jobs: len(spread.runsByJob), Tests: len(spread.failuresByTest), Trend: spread.trend,
 		FirstSeen: impact.Group.Failures[0].Run.Finished, LastSeen: example.Run.Finished, New: d.isNew(impact.Group),
-		Assignment: d.assignments[id], Bugs: orEmpty(d.bugs[id]),
+		Holding: d.Holding()[impact.Group], Assignment: d.assignments[id], Bugs: orEmpty(d.bugs[id]),
 	}
 	if impact.Last != nil {
 		group.LastSeen = impact.Last.Run.Finished
 		_, group.Stopped = d.StoppedAt(impact)
+		group.Stopped = group.Stopped || verified(group.Bugs)
 		if pull, _ := impact.Last.Run.Pull(); impact.OnePull {
 			group.OnlyOn = &pull
 		}

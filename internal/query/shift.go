@@ -133,35 +133,39 @@ type placed struct {
 func (in *scope) placeCauses() []placed {
 	type placedKey history.Filter
 	return history.Memo(in.Snapshot, placedKey(in.filter), func() []placed {
-		var byTier [tiers][]placed
+		// Within a tier, what holds a job red now comes before what has failed more runs.
+		var byRank [2 * tiers][]placed
 		holding := in.Holding()
 		for _, impact := range in.Ranked(in.filter) {
 			cause := placed{impact, impact.Group.ID, impact.Group.Failures[0].Run.Finished, QueueOpen}
 			if _, stopped := in.StoppedAt(impact); stopped {
 				cause.queue = QueueStopped
-			} else if impact.Infra() && !holding[impact.Group] && in.filter.Label == "" {
+			} else if impact.Infra() && holding[impact.Group] == 0 && in.filter.Label == "" {
 				// Infrastructure needs a person once it holds a job red, or when asked for by label.
 				cause.queue = QueueInfra
 			}
-			byTier[urgency(impact)] = append(byTier[urgency(impact)], cause)
+			rank := 2 * urgency(impact)
+			if holding[impact.Group] == 0 {
+				rank++
+			}
+			byRank[rank] = append(byRank[rank], cause)
 		}
-		return slices.Concat(byTier[:]...)
+		return slices.Concat(byRank[:]...)
 	})
 }
 
 func (d *desk) sortIntoQueues() map[Queue][]*history.Impact {
 	var open, fresh, noBug, noOwner, infra, stopped, snoozed []*history.Impact
 	for _, cause := range d.placeCauses() {
-		switch assignment := d.assignments[cause.id]; {
+		switch assignment, bugs := d.assignments[cause.id], d.bugs[cause.id]; {
 		case assignment.SnoozedUntil != nil:
 			snoozed = append(snoozed, cause.Impact)
-		case cause.queue == QueueStopped:
+		case cause.queue == QueueStopped, verified(bugs):
 			stopped = append(stopped, cause.Impact)
 		case cause.queue == QueueInfra:
 			infra = append(infra, cause.Impact)
 		default:
 			open = append(open, cause.Impact)
-			bugs := d.bugs[cause.id]
 			if cause.firstSeen.After(d.shiftStart) || recurred(bugs) {
 				fresh = append(fresh, cause.Impact)
 			}
@@ -183,4 +187,9 @@ func (d *desk) sortIntoQueues() map[Queue][]*history.Impact {
 func recurred(bugs []BugLink) bool {
 	return slices.ContainsFunc(bugs, func(bug BugLink) bool { return bug.Recurred }) &&
 		!slices.ContainsFunc(bugs, func(bug BugLink) bool { return !bug.Fixed })
+}
+
+// verified reports whether a cause has bugs, and the fix of each is verified.
+func verified(bugs []BugLink) bool {
+	return len(bugs) > 0 && !slices.ContainsFunc(bugs, func(bug BugLink) bool { return !bug.Verified })
 }
