@@ -190,6 +190,7 @@ func TestWebhookTargets(t *testing.T) {
 		}
 	}
 	s.refuses(422, "https://", "POST /webhooks", `{"url": "hooks.example.com/x"}`)
+	s.refuses(422, "ASCII", "POST /webhooks", `{"url": "http://127.0.0.1:1", "secret": "sixteen or more\u0000"}`)
 	s.refuses(422, "group.new", "POST /webhooks", `{"url": "http://127.0.0.1:1", "events": ["everything"]}`)
 	s.ok(fmt.Sprintf("POST /webhooks/%d/ping", hook.ID), "")
 	s.ok(fmt.Sprint("DELETE /webhooks/", hook.ID), "")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/explain"
 	"github.com/flotsam-ci/flotsam/internal/query"
+	"github.com/flotsam-ci/flotsam/internal/sample"
 )
 
 const panicLog = `=== RUN   TestPrune
@@ -129,14 +131,25 @@ func TestUpload(t *testing.T) {
 	equal(t, "runs", get[query.Status](s, "/status").Runs, 1)
 	contains(t, s.ok("GET /audit", ""), "upload run")
 
-	logOnly := call[query.Run](s, "POST /runs?job=unit&build_id=8&result=failure&name=build.log", panicLog)
+	logOnly := call[query.Run](s, "POST /runs?job=unit&build_id=8&result=failure", panicLog)
 	equal(t, "label", logOnly.Verdict.Label, ci.CodeFailure)
 	damaged := call[query.Run](s, "POST /runs?job=unit&build_id=9", report("TestA", "no")[:60])
-	contains(t, fmt.Sprint(damaged.Warnings), "junit.xml")
+	contains(t, fmt.Sprint(damaged.Warnings), "junit_body.xml")
+
+	skew := runOf("e2e", 1).Fail(sample.ZoneSkewTest, sample.ZoneSkew)
+	var renamed []string
+	for _, file := range skew.Files() {
+		if name := map[string]string{"junit_01.xml": "out", "nodes.json": "cluster.txt"}[path.Base(file.Path)]; name != "" {
+			renamed = append(renamed, name, string(file.Body))
+		}
+	}
+	body, contentType = form(renamed...)
+	drawn := call[query.Run](s, "POST /runs?job=e2e&build_id=1", body, "Content-Type", contentType).Verdict.FailureID
+	contains(t, s.ok(fmt.Sprint("GET /failures/", drawn), ""), `"name":"us-east-1a"`)
 
 	s.refuses(422, "build_id", "POST /runs?job=unit", panicLog)
 	s.refuses(422, "slash", "POST /runs?job=../x&build_id=1", panicLog)
 	s.refuses(422, "pull_sha", "POST /runs?job=unit&build_id=1&pull=3", panicLog)
 	s.refuses(422, "future", "POST /runs?job=unit&build_id=1&finished=2999-01-01T00:00:00Z", panicLog)
-	s.refuses(422, "would not be read", "POST /runs?job=unit&build_id=1&name=artifacts.zip", "PK")
+	s.refuses(422, "Unpack", "POST /runs?job=unit&build_id=1", "PK\x03\x04")
 }

@@ -18,7 +18,7 @@ func (s *server) runRoutes() {
 		fetching(s.buildLog))
 	answer(runs, operation{
 		route: "POST /runs", id: "uploadRun", access: write, status: http.StatusCreated, summary: "Send a run from a CI that has no bucket",
-		upload: fileBodyDoc("One JUnit report.", "Or several files: JUnit reports (.xml), logs (.log, .txt), nodes.json, pods.json and events.json."),
+		upload: fileBodyDoc("One JUnit report or log.", "Or several files: reports, logs, lists of nodes, pods or events, and Prow's metadata."),
 	}, s.upload)
 	answer(runs, operation{route: "GET /set-aside", id: "listSetAside", summary: "List the runs that keep failing to be read, with their errors"}, asking(s.q.SetAside))
 	answer(runs, operation{route: "POST /set-aside/retry", id: "retryAll", access: write, status: http.StatusOK, summary: "Read all of them again"},

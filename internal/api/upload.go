@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/parse"
 	"github.com/flotsam-ci/flotsam/internal/query"
 	"github.com/flotsam-ci/flotsam/internal/store"
 	"github.com/flotsam-ci/flotsam/internal/triage"
@@ -33,7 +34,6 @@ type uploadInput struct {
 	Payload  string       `query:"payload" doc:"The version of the release or cluster under test."`
 	URL      string       `query:"url" format:"uri" doc:"The run's page in its own CI."`
 	Private  bool         `query:"private" doc:"Keep the run's text out of the bot's public comments."`
-	Name     string       `query:"name" default:"junit.xml" doc:"The name of a file that is sent as the whole body."`
 }
 
 func (s *server) upload(ctx context.Context, in *uploadInput) (none query.Run, err error) {
@@ -52,8 +52,8 @@ func (s *server) upload(ctx context.Context, in *uploadInput) (none query.Run, e
 	case in.Started.After(finished.Add(clockSkew)):
 		return none, &query.InvalidError{Field: "started", Reason: "it is later than finished"}
 	}
-	return withFiles(s, in.FileBody, in.Name, func(files []triage.File) (query.Run, error) {
-		if err := placeFiles(files); err != nil {
+	return withFiles(s, in.FileBody, "body", func(files []triage.File) (query.Run, error) {
+		if err := placeFiles(ctx, files); err != nil {
 			return none, err
 		}
 		id, err := s.Ingester.Upload(ctx, s.Triager, store.Act{Actor: actor(ctx), Action: "upload run"}, run, files)
@@ -71,13 +71,12 @@ func (s *server) upload(ctx context.Context, in *uploadInput) (none query.Run, e
 var prowMetadata = []string{"started.json", "finished.json", "prowjob.json", "podinfo.json"}
 
 // placeFiles gives each file a name of its own under which Prow's layout would have it read.
-func placeFiles(files []triage.File) error {
+func placeFiles(ctx context.Context, files []triage.File) error {
 	taken := map[string]bool{}
-	for i := range files {
-		name, known := placeFile(strings.TrimPrefix(path.Clean("/"+files[i].Name), "/"))
-		if !known {
-			return &query.InvalidError{Field: "file", Reason: fmt.Sprintf("%.100q would not be read. Send JUnit reports (.xml), logs (.log or .txt), "+
-				"nodes.json, pods.json, events.json and Prow's metadata, each as a file of its own", files[i].Name)}
+	for i, file := range files {
+		name, err := placeFile(ctx, file)
+		if err != nil {
+			return err
 		}
 		// curl sends a/junit.xml and b/junit.xml under one name.
 		if folder, base := path.Split(name); taken[name] {
@@ -91,22 +90,31 @@ func placeFiles(files []triage.File) error {
 	return nil
 }
 
-func placeFile(name string) (placed string, known bool) {
-	// Content is inflated whatever the name says.
-	name = strings.TrimSuffix(name, ".gz")
+// placeFile keeps a name that Prow's layout knows, and otherwise goes by the content.
+func placeFile(ctx context.Context, file triage.File) (string, error) {
+	name := strings.TrimSuffix(strings.TrimPrefix(path.Clean("/"+file.Name), "/"), ".gz")
 	folder, base := path.Split(name)
-	extension := path.Ext(base)
-	stem := strings.TrimSuffix(base, extension)
-	switch extension = strings.ToLower(extension); {
-	case triage.Role(name) != triage.RoleNone:
-		return name, true
-	case slices.Contains(prowMetadata, base):
-		return name, true
-	case extension == ".xml":
-		return folder + "junit_" + stem + extension, true
-	case extension == ".log", extension == ".txt":
-		return folder + stem + "-build-log.txt", true
+	if triage.Role(name) != triage.RoleNone || slices.Contains(prowMetadata, base) {
+		return name, nil
 	}
-	name = "artifacts/" + name
-	return name, triage.Role(name) == triage.RoleList
+	content, err := file.Open(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	stem := strings.TrimSuffix(base, path.Ext(base))
+	switch parse.Open(content, name, maxInflated).Kind() {
+	case parse.KindReport:
+		return folder + "junit_" + stem + ".xml", nil
+	case parse.KindText:
+		return folder + stem + "-build-log.txt", nil
+	case parse.KindList:
+		if triage.Role("artifacts/"+name) == triage.RoleList {
+			return "artifacts/" + name, nil
+		}
+		// Any name of a list will do, since its reader goes by content too.
+		return path.Join("artifacts", name, "nodes.json"), nil
+	default:
+		return "", &query.InvalidError{Field: "file", Reason: fmt.Sprintf("%.100q is not text. Unpack an archive, and send each file by itself", file.Name)}
+	}
 }

@@ -243,19 +243,22 @@ func TestDeliveryIsSignedAndRetried(t *testing.T) {
 
 func TestFailuresNameNoAddressAndFollowNoRedirect(t *testing.T) {
 	target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/elsewhere" {
+		switch r.URL.Path {
+		case "/moved":
 			http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
+		case "/credential":
+			panic(http.ErrAbortHandler)
 		}
 	}))
-	hook := store.Webhook{URL: target.URL + "/credential"}
+	defer target.Close()
+	hook := store.Webhook{URL: target.URL + "/moved"}
 	if err := post(t.Context(), hook, 1, Event{}); err == nil || !strings.Contains(err.Error(), "307") {
 		t.Errorf("a redirect should fail the delivery: %v", err)
 	}
-	target.Config.Handler = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	hook.URL = target.URL + "/credential"
 	if err := post(t.Context(), hook, 1, Event{}); err == nil || strings.Contains(err.Error(), "credential") {
 		t.Errorf("a dropped connection should fail without the address: %v", err)
 	}
-	target.Close()
 }
 
 func TestTextStaysTextAndHoldsNoSecret(t *testing.T) {

@@ -24,7 +24,7 @@ type Target struct {
 	URL    string   `json:"url" maxLength:"2000"`
 	Format string   `json:"format,omitempty" enum:"json,slack" doc:"By default slack for hooks.slack.com, and otherwise json."`
 	Events []string `json:"events,omitempty" enum:"group.new,test.broken,fix.verified,fix.recurred" doc:"All, unless given."`
-	Secret string   `json:"secret,omitempty" minLength:"16" maxLength:"200" doc:"The key that signs each delivery. One is made up unless given."`
+	Secret string   `json:"secret,omitempty" minLength:"16" maxLength:"200" pattern:"^[ -~]*$" patternDescription:"printable ASCII" doc:"The key that signs each delivery. One is made up unless given."`
 }
 
 // Add stores a target. What holds already is no news to it.
