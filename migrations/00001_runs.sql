@@ -4,9 +4,10 @@
 -- until it commits, so revisions become visible in order.
 CREATE TABLE revisions (
     runs     bigint NOT NULL,
-    curation bigint NOT NULL
+    curation bigint NOT NULL,
+    bugs     bigint NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
-INSERT INTO revisions VALUES (0, 0);
+INSERT INTO revisions VALUES (0, 0, 0);
 
 -- Ids are dense and given out in commit order. Tests are never deleted.
 CREATE TABLE tests (

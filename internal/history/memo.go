@@ -1,27 +1,56 @@
 package history
 
-import "sync"
+import (
+	"reflect"
+	"sync"
+)
 
 // maxMemos bounds the memory that readers with ever new filters can tie up.
-const maxMemos = 64
+const maxMemos = 96
 
 type memo struct {
 	mu      sync.Mutex
-	answers map[any]any
+	answers map[any]*memoised
+	clock   uint64
+}
+
+type memoised struct {
+	answer any
+	// used is when it was last asked for, by the memo's clock.
+	used uint64
 }
 
 // Memo computes an answer once per snapshot and key, however many readers ask at
 // once. Give each question a key type of its own. Callers must not change the answer.
 func Memo[Key comparable, Answer any](s *Snapshot, key Key, compute func() Answer) Answer {
-	s.memo.mu.Lock()
-	answer, known := s.memo.answers[key].(func() Answer)
-	if !known {
-		if s.memo.answers == nil || len(s.memo.answers) >= maxMemos {
-			s.memo.answers = map[any]any{}
-		}
-		answer = sync.OnceValue(compute)
-		s.memo.answers[key] = answer
+	m := &s.memo
+	m.mu.Lock()
+	entry := m.answers[key]
+	if entry == nil {
+		m.makeRoom()
+		entry = &memoised{answer: sync.OnceValue(compute)}
+		m.answers[key] = entry
 	}
-	s.memo.mu.Unlock()
-	return answer()
+	m.clock++
+	entry.used = m.clock
+	m.mu.Unlock()
+	return entry.answer.(func() Answer)()
+}
+
+// makeRoom drops the answer that was not asked for longest. One whose key has
+// no fields stays: there are few of those, and other answers build on them.
+func (m *memo) makeRoom() {
+	if m.answers == nil {
+		m.answers = map[any]*memoised{}
+	}
+	if len(m.answers) < maxMemos {
+		return
+	}
+	var oldest any
+	for key, entry := range m.answers {
+		if reflect.TypeOf(key).Size() > 0 && (oldest == nil || entry.used < m.answers[oldest].used) {
+			oldest = key
+		}
+	}
+	delete(m.answers, oldest)
 }

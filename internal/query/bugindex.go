@@ -1,10 +1,13 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -35,21 +38,30 @@ func newBugLink(d *history.Dossier) BugLink {
 // bugIndex applies the bugs to each new snapshot. It remembers what each pattern
 // matched, so that a run's text is read once. Its zero value is ready for use.
 type bugIndex struct {
+	// required is the highest revision of the bugs that a request has seen.
+	required atomic.Int64
+
 	mu sync.Mutex
-	// bugs are as of the curation revision, which every write of a bug raises.
+	// bugs are as of revision.
 	bugs     []*history.Bug
-	curation int64
+	revision int64
 	// scans hold for the runs as of the revision scannedTo.
 	scans     map[string]*patternScan
 	scannedTo int64
-	board     *bugBoard
 
 	clues clueCache
+}
+
+func (index *bugIndex) require(revision int64) {
+	for have := index.required.Load(); have < revision; have = index.required.Load() {
+		index.required.CompareAndSwap(have, revision)
+	}
 }
 
 // bugBoard is every bug's dossier in one snapshot.
 type bugBoard struct {
 	*history.Snapshot
+	revision int64
 	// dossiers has the newest bug first.
 	dossiers  []*history.Dossier
 	byID      map[int64]*history.Dossier
@@ -76,23 +88,29 @@ func (s *Service) bugBoard(ctx context.Context) (*bugBoard, error) {
 }
 
 func (s *Service) boardOf(ctx context.Context, snapshot *history.Snapshot) (*bugBoard, error) {
-	index := &s.bugs
+	type boardKey struct{}
+	index, required := &s.bugs, s.bugs.required.Load()
+	kept := history.Memo(snapshot, boardKey{}, func() *atomic.Pointer[bugBoard] { return new(atomic.Pointer[bugBoard]) })
+	if board := kept.Load(); board != nil && board.revision >= required {
+		return board, nil
+	}
 	index.mu.Lock()
 	defer index.mu.Unlock()
-	if index.board != nil && index.board.Snapshot == snapshot {
-		return index.board, nil
+	earlier := cmp.Or(kept.Load(), &bugBoard{revision: -1})
+	if earlier.revision >= required {
+		return earlier, nil
 	}
-	if curation := s.current.Load().revision.Curation; curation != index.curation {
+	if index.revision < required {
 		bugs, err := s.store.Bugs(ctx)
 		if err != nil {
 			return nil, err
 		}
-		index.bugs, index.curation = bugs, curation
+		index.bugs, index.revision = bugs, required
 	}
 	index.forgetChanged(snapshot)
 
 	board := &bugBoard{
-		Snapshot: snapshot, byID: map[int64]*history.Dossier{}, byAddress: map[string]*history.Dossier{},
+		Snapshot: snapshot, revision: index.revision, byID: map[int64]*history.Dossier{}, byAddress: map[string]*history.Dossier{},
 		byGroup: map[ci.GroupID][]BugLink{}, patterns: map[string]*search.Pattern{},
 	}
 	for _, bug := range index.bugs {
@@ -104,16 +122,19 @@ func (s *Service) boardOf(ctx context.Context, snapshot *history.Snapshot) (*bug
 			}
 			index.scans[source] = scan
 		}
-		dossier, err := s.dossier(ctx, snapshot, bug, index.scans[source])
-		if err != nil {
-			return nil, err
+		dossier := earlier.byID[bug.ID]
+		if dossier == nil || !reflect.DeepEqual(dossier.Bug, bug) {
+			var err error
+			if dossier, err = s.dossier(ctx, snapshot, bug, index.scans[source]); err != nil {
+				return nil, err
+			}
 		}
 		if board.add(dossier); source != "" {
 			board.patterns[source] = index.scans[source].pattern
 		}
 	}
 	maps.DeleteFunc(index.scans, func(source string, _ *patternScan) bool { return board.patterns[source] == nil })
-	index.board = board
+	kept.Store(board)
 	return board, nil
 }
 

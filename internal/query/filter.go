@@ -43,12 +43,15 @@ type scope struct {
 }
 
 func (s *Service) scope(ctx context.Context, f Filter) (*scope, error) {
-	now := s.Now()
-	filter, err := f.resolve(now)
+	snapshot, err := s.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := s.Snapshot(ctx)
+	return newScope(snapshot, f, s.Now())
+}
+
+func newScope(snapshot *history.Snapshot, f Filter, now time.Time) (*scope, error) {
+	filter, err := f.resolve(now)
 	if err != nil {
 		return nil, err
 	}

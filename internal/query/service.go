@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	// Below quickToBuild failures a snapshot takes a few milliseconds, so every request gets the newest.
+	// Below quickToBuild failures a snapshot takes a few milliseconds, so a request
+	// gets the newest, unless more runs are waiting to be read anyway.
 	quickToBuild = 50_000
-	// Above it, Follow takes in new runs every followEvery, and a request waits
+	// Otherwise Follow takes in new runs every followEvery, and a request waits
 	// for them only if the snapshot was last current more than maxStale ago.
 	followEvery = 3 * time.Second
 	maxStale    = 15 * time.Second
@@ -38,7 +39,8 @@ type Service struct {
 	feed    chan *store.Feed
 	current atomic.Pointer[loaded]
 
-	bugs bugIndex
+	bugs      bugIndex
+	longQueue atomic.Pointer[countedQueue]
 }
 
 // loaded is a snapshot, and when it was last known to be the newest.
@@ -62,7 +64,7 @@ func New(db *store.Store, options Options) *Service {
 func (s *Service) Now() time.Time { return s.now().UTC() }
 
 // Snapshot returns the history with every correction made so far. On a large
-// database it can lack the runs of the last few seconds.
+// or busy database it can lack the runs of the last few seconds.
 func (s *Service) Snapshot(ctx context.Context) (*history.Snapshot, error) {
 	return s.snapshot(ctx, maxStale)
 }
@@ -73,49 +75,62 @@ func (s *Service) Newest(ctx context.Context) (*history.Snapshot, error) {
 }
 
 func (s *Service) snapshot(ctx context.Context, tolerated time.Duration) (*history.Snapshot, error) {
+	next, err := s.load(ctx, tolerated)
+	if err != nil {
+		return nil, err
+	}
+	s.publish(next)
+	return next.snapshot, nil
+}
+
+// load returns a snapshot that is new enough. Readers get it once it is published.
+func (s *Service) load(ctx context.Context, tolerated time.Duration) (*loaded, error) {
 	asked := time.Now()
 	revision, err := s.store.Revision(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if have := s.current.Load(); have != nil && have.revision.Curation >= revision.Curation {
-		if have.revision.Runs >= revision.Runs {
-			s.current.CompareAndSwap(have, &loaded{have.snapshot, have.revision, asked})
-			return have.snapshot, nil
+	s.bugs.require(revision.Bugs)
+	if have := s.current.Load(); have != nil && have.revision.Covers(revision) {
+		return &loaded{have.snapshot, have.revision, asked}, nil
+	} else if have != nil && have.revision.Curation >= revision.Curation && asked.Sub(have.at) < tolerated {
+		if have.snapshot.Failures >= quickToBuild {
+			return have, nil
 		}
-		if have.snapshot.Failures >= quickToBuild && asked.Sub(have.at) < tolerated {
-			return have.snapshot, nil
+		if busy, err := s.store.Busy(ctx); busy || err != nil {
+			return have, err
 		}
 	}
 	select {
 	case feed := <-s.feed:
 		defer func() { s.feed <- feed }()
-		return s.advance(ctx, feed, revision)
+		snapshot, reached, err := feed.Reach(ctx, revision)
+		return &loaded{snapshot, reached, asked}, err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-// advance catches up to at least the wanted revision, unless the feed's last holder did.
-func (s *Service) advance(ctx context.Context, feed *store.Feed, wanted store.Revision) (*history.Snapshot, error) {
-	if have := s.current.Load(); have != nil && have.revision.Runs >= wanted.Runs && have.revision.Curation >= wanted.Curation {
-		return have.snapshot, nil
+// publish makes a snapshot the current one, unless a newer one already is.
+func (s *Service) publish(next *loaded) {
+	for {
+		have := s.current.Load()
+		if have != nil && (!next.revision.Covers(have.revision) || next.snapshot == have.snapshot && !next.at.After(have.at)) {
+			return
+		}
+		if s.current.CompareAndSwap(have, next) {
+			return
+		}
 	}
-	began := time.Now()
-	snapshot, revision, err := feed.Advance(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s.current.Store(&loaded{snapshot, revision, began})
-	return snapshot, nil
 }
 
 // Follow keeps the snapshot current until ctx ends, so that requests seldom wait for one.
 func (s *Service) Follow(ctx context.Context, logger *slog.Logger) {
 	for {
-		_, err := s.Newest(ctx)
+		next, err := s.load(ctx, 0)
 		if err == nil {
-			err = s.warm(ctx)
+			err = s.warm(ctx, next.snapshot)
+			s.publish(next)
 		}
 		if err != nil && ctx.Err() == nil {
 			logger.Warn("cannot load new runs", "error", err)
@@ -126,4 +141,27 @@ func (s *Service) Follow(ctx context.Context, logger *slog.Logger) {
 		case <-time.After(followEvery):
 		}
 	}
+}
+
+// warm works out what the usual pages need of a snapshot, while readers still have the one before.
+func (s *Service) warm(ctx context.Context, snapshot *history.Snapshot) error {
+	// The default window moves on each minute, which may come before the next call.
+	for _, now := range []time.Time{s.Now(), s.Now().Add(2 * followEvery)} {
+		in, err := newScope(snapshot, Filter{}, now)
+		if err != nil {
+			return err
+		}
+		in.placeCauses()
+		in.chart()
+		in.health().Failing()
+		in.health().Flakes()
+	}
+	board, err := s.boardOf(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	for _, dossier := range board.dossiers {
+		dossier.Progress()
+	}
+	return nil
 }

@@ -33,7 +33,7 @@ func (s *Service) RecentStatus(ctx context.Context) (*Status, error) {
 
 func (s *Service) status(ctx context.Context, tolerated time.Duration) (*Status, error) {
 	// Progress is read first: a run that it no longer counts is then in the snapshot.
-	progress, err := s.store.Progress(ctx)
+	progress, err := s.progress(ctx, tolerated > 0)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +49,25 @@ func (s *Service) status(ctx context.Context, tolerated time.Duration) (*Status,
 		Runs: len(snapshot.Runs), Results: snapshot.Results, Failures: snapshot.Failures, Groups: len(snapshot.Groups),
 		NewestRun: newestRun(snapshot), Stalled: progress.Stalled(), Progress: progress, GitHub: orEmpty(problems),
 	}, err
+}
+
+// countedQueue is the progress of ingestion at one time.
+type countedQueue struct {
+	store.Progress
+	at time.Time
+}
+
+// progress can answer from a recent count of a long queue, which is slow to count and soon wrong anyway.
+func (s *Service) progress(ctx context.Context, recentWillDo bool) (store.Progress, error) {
+	const long = 200
+	if last := s.longQueue.Load(); recentWillDo && last != nil && last.Pending >= long && time.Since(last.at) < time.Second {
+		return last.Progress, nil
+	}
+	progress, err := s.store.Progress(ctx)
+	if err == nil {
+		s.longQueue.Store(&countedQueue{progress, time.Now()})
+	}
+	return progress, err
 }
 
 func newestRun(snapshot *history.Snapshot) time.Time {

@@ -101,17 +101,3 @@ func (s *Service) BrokenTests(ctx context.Context) ([]Test, error) {
 	broken := history.Pick(health.Failing(), func(id history.TestID) bool { return health.Is(id, flake.Broken) && !health.Wrapper(id) })
 	return convert(broken, func(id history.TestID) Test { return in.newTest(health, id) }), nil
 }
-
-// warm works out what the pages of tests and bugs need of a new snapshot, so that no reader waits for it.
-func (s *Service) warm(ctx context.Context) error {
-	in, err := s.scope(ctx, Filter{})
-	if err != nil {
-		return err
-	}
-	if _, err := s.boardOf(ctx, in.Snapshot); err != nil {
-		return err
-	}
-	in.health().Failing()
-	in.health().Flakes()
-	return nil
-}

@@ -71,7 +71,8 @@ func (s *Store) writeBug(ctx context.Context, act Act, statement func(pgx.Tx) (p
 			return err
 		}
 		act.Subject = fmt.Sprintf("bug %d, %s", bug.ID, bug.URL)
-		return publishCuration(ctx, tx)
+		_, err = tx.Exec(ctx, `UPDATE revisions SET bugs = bugs + 1`)
+		return err
 	})
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.ConstraintName == "bugs_address_key" {
 		return nil, ErrBugExists

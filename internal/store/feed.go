@@ -14,17 +14,28 @@ import (
 )
 
 // Revision is a point in the database's history. Runs rises with each stored or
-// deleted run, and Curation with each change to how runs are read.
+// deleted run, Curation with each change to how runs are read, and Bugs with each write of a bug.
 type Revision struct {
-	Runs, Curation int64
+	Runs, Curation, Bugs int64
 }
 
-const selectRevision = `SELECT runs, curation FROM revisions`
+// Covers reports whether a snapshot as of r has all that one as of other has. Bugs are no part of one.
+func (r Revision) Covers(other Revision) bool {
+	return r.Runs >= other.Runs && r.Curation >= other.Curation
+}
+
+const selectRevision = `SELECT runs, curation, bugs FROM revisions`
 
 // Revision returns the newest committed revision.
 func (s *Store) Revision(ctx context.Context) (revision Revision, err error) {
-	err = s.pool.QueryRow(ctx, selectRevision).Scan(&revision.Runs, &revision.Curation)
+	err = s.pool.QueryRow(ctx, selectRevision).Scan(&revision.Runs, &revision.Curation, &revision.Bugs)
 	return revision, err
+}
+
+// Busy reports whether runs are on the queue, so that any snapshot will soon be out of date.
+func (s *Store) Busy(ctx context.Context) (busy bool, err error) {
+	err = s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM found_runs WHERE state = 'pending' AND queued)`).Scan(&busy)
+	return busy, err
 }
 
 // Feed keeps a copy of the stored runs current by reading only what changed.
@@ -34,6 +45,7 @@ type Feed struct {
 	describe func(*ci.Run) ci.Job
 
 	revision Revision
+	snapshot *history.Snapshot
 	records  map[history.RunID]*history.Record
 	tests    history.Catalog
 	curation history.Curation
@@ -51,13 +63,21 @@ func (s *Store) NewFeed(describe func(*ci.Run) ci.Job) *Feed {
 	}
 }
 
+// Reach returns a snapshot that covers a revision: the last one, if that will do.
+func (f *Feed) Reach(ctx context.Context, wanted Revision) (*history.Snapshot, Revision, error) {
+	if f.snapshot != nil && f.revision.Covers(wanted) {
+		return f.snapshot, f.revision, nil
+	}
+	return f.Advance(ctx)
+}
+
 // Advance catches up with the database and returns a snapshot of it.
 func (f *Feed) Advance(ctx context.Context) (*history.Snapshot, Revision, error) {
 	// The feed moves only if every read succeeds.
 	next := *f
 	var changed map[history.RunID]*history.Record
 	err := f.store.read(ctx, func(tx pgx.Tx) (err error) {
-		if err := tx.QueryRow(ctx, selectRevision).Scan(&next.revision.Runs, &next.revision.Curation); err != nil {
+		if err := tx.QueryRow(ctx, selectRevision).Scan(&next.revision.Runs, &next.revision.Curation, &next.revision.Bugs); err != nil {
 			return err
 		}
 		tests, err := testsAfter(ctx, tx, f.tests.Len())
@@ -78,7 +98,8 @@ func (f *Feed) Advance(ctx context.Context) (*history.Snapshot, Revision, error)
 	}
 	*f = next
 	f.apply(changed)
-	return history.New(slices.Collect(maps.Values(f.records)), f.tests, f.curation), f.revision, nil
+	f.snapshot = history.New(slices.Collect(maps.Values(f.records)), f.tests, f.curation)
+	return f.snapshot, f.revision, nil
 }
 
 func (f *Feed) apply(changed map[history.RunID]*history.Record) {
