@@ -58,10 +58,11 @@ func Judge(samples []Sample, otherPasses int) State {
 	switch {
 	case isBroken(pooled, 0, brokenChance):
 		return Broken
+	// A job that has not run since a fix is outvoted only by one that had the fault too.
+	case isBrokenInOne(jobs) && (!hasRecovered(pooled) || !slices.ContainsFunc(jobs, hasRecovered)):
+		return Broken
 	case hasRecovered(pooled):
 		return Recovered
-	case isBrokenInOne(jobs):
-		return Broken
 	case isFlaky(pooled, jobs, runs):
 		return Flaky
 	case runs < minRuns:

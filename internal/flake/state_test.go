@@ -73,6 +73,7 @@ func TestJudge(t *testing.T) {
 		{Broken, []string{".........F", ".........F", ".........F"}},
 		{Broken, []string{"......FFFF", passes(10), passes(10)}},
 		{Broken, []string{passes(14) + fails(6), "...F........F......."}},
+		{Broken, []string{passes(20) + "FFFFFF     ", "..F" + strings.Repeat(" ", 23) + "....."}},
 		{Recovered, []string{"FFFFFFFF..."}},
 		{Recovered, []string{"...F" + passes(40) + "FFFFF..."}},
 		{Recovered, []string{".F..F.F...FF..F.F..F" + passes(20)}},

@@ -93,8 +93,12 @@ func (c court) judge(charge *Charge) {
 	inMerged := 0
 	for i, reach := range reaches {
 		heard := c.hear(example, width, reach)
-		inMerged, _ = heard.sources(sound)
 		ground := heard.weigh(example, inARow)
+		if !reach.anyBase {
+			inMerged, _ = heard.sources(sound)
+		} else if ground != FailsWithout {
+			break
+		}
 		// Other jobs cannot excuse what fails more often than this job's own history allows.
 		final := ground == FailsWithout || ground == TooOften
 		if final || i == 0 || charge.Ground == NotSeenElsewhere && ground != NotSeenElsewhere {

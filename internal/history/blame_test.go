@@ -3,6 +3,7 @@ package history_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -42,6 +43,17 @@ func TestBlame(t *testing.T) {
 			} else {
 				w.presubmit("unit", 100+hour, float64(60+hour))
 			}
+		}
+	}
+	outage := func(w *world, hour float64) {
+		for i, job := range []string{"aws", "gcp", "azure", "metal"} {
+			w.periodic(job, hour+float64(i)/4, apiDown)
+		}
+	}
+	afterwards := func(w *world, fails func(hour int) bool) {
+		w.tries(1, flake)
+		for _, record := range w.mainRuns(flake, fails) {
+			record.Started, record.Finished = record.Started.Add(101*time.Hour), record.Finished.Add(101*time.Hour)
 		}
 	}
 	inARow := func(w *world) {
@@ -85,6 +97,20 @@ func TestBlame(t *testing.T) {
 		}, history.Unclear},
 		"a row of failures on a broken base": {func(w *world) { inARow(w); w.tries(2, flake) }, history.NotYours},
 		"a row of failures on a sound base":  {func(w *world) { w.mainRuns(flake, never); inARow(w); w.tries(2, flake) }, history.Unclear},
+		"the first run of an outage":         {func(w *world) { w.tries(1, apiDown); outage(w, 100.5) }, history.NotYours},
+		"long after an outage":               {func(w *world) { outage(w, 20); w.presubmit("unit", 2, 99, apiDown); w.tries(1, apiDown) }, history.Unclear},
+		"revived by two changes": {func(w *world) {
+			w.mainRuns(flake, func(hour int) bool { return hour > 70 && hour < 80 })
+			w.presubmit("unit", 2, 99.5, flake)
+			w.tries(1, flake)
+		}, history.Unclear},
+		"the first sight of a flake": {func(w *world) { afterwards(w, tenth) }, history.NotYours},
+		"a flake that it brought":    {func(w *world) { w.mainRuns(flake, never); afterwards(w, tenth) }, history.Unclear},
+		"a mistake that a retest repeated": {func(w *world) {
+			otherPulls(w, 4, flake)
+			w.presubmit("unit", 109, 69.5, flake)
+			w.tries(1, flake)
+		}, history.Unclear},
 		"merged, and then failing": {func(w *world) {
 			w.tries(1, flake)
 			for hour := range 10 {

@@ -34,10 +34,12 @@ type reach struct {
 	otherJobs bool
 	// later admits runs that finished after the one in question. Without them an answer holds still.
 	later bool
+	// anyBase admits later runs that would hold the change, had it merged although red.
+	anyBase bool
 }
 
 // reaches are tried in order until one excuses the failure.
-var reaches = []reach{{}, {otherJobs: true}, {later: true}, {otherJobs: true, later: true}}
+var reaches = []reach{{}, {otherJobs: true}, {later: true}, {otherJobs: true, later: true}, {otherJobs: true, later: true, anyBase: true}}
 
 // standing is how far another run's failure shows that the cause needs no change.
 type standing int
@@ -47,8 +49,10 @@ const (
 	sound standing = iota
 	// doubtful is a pull request with no word either way.
 	doubtful
-	// suspect is a pull request that failed this way again, or passed only after a push.
+	// suspect is a pull request that passed only after a push, or failed another test.
 	suspect
+	// repeated is a pull request that failed this way again.
+	repeated
 )
 
 // witness is a run without the change that has the cause.
@@ -69,6 +73,8 @@ type testimony struct {
 	early int
 	// onlyPulls says that merged code runs the test too often without the cause for it to be a flake.
 	onlyPulls bool
+	// repeats says that a pull request that was run again failed the same way, as a flake seldom does.
+	repeats bool
 	// soundBase says that merged code passed the test while the witnesses failed it.
 	soundBase bool
 }
@@ -96,19 +102,40 @@ func (c court) hear(failure *Failure, width int, within reach) testimony {
 		all = all[n:]
 	}
 	c.countRuns(&heard, failure, within)
-	if merged, pulls := heard.sources(suspect); merged == 0 && pulls >= minOtherPulls && !failure.Infra() {
+	if merged, pulls := heard.sources(repeated); merged == 0 && pulls >= minOtherPulls && !failure.Infra() {
 		heard.soundBase = c.passesWhenMerged(failure, heard.recentRate(), heard.witnesses[0].run.Started)
+	}
+	// A cause that came with the change, or has broken everything since, may be the change merged.
+	if within.anyBase && (heard.broken() || heard.isNew(stoppedBelow)) {
+		return testimony{}
 	}
 	// Unless nearly everything fails, a suspect may only have made the same mistake.
 	if others := len(heard.witnesses); !heard.broken() {
-		if heard.witnesses = slices.DeleteFunc(heard.witnesses, func(w witness) bool { return w.standing == suspect }); len(heard.witnesses) < others {
+		heard.repeats = slices.ContainsFunc(heard.witnesses, func(w witness) bool { return w.standing == repeated })
+		if heard.witnesses = slices.DeleteFunc(heard.witnesses, func(w witness) bool { return w.standing >= suspect }); len(heard.witnesses) < others {
 			c.countRuns(&heard, failure, within)
+		}
+	}
+	if past := heard.untilLastSound(); len(past.witnesses) < len(heard.witnesses) {
+		// A pull request or two that bring a cause back do not show that it never stopped.
+		if c.countRuns(&past, failure, within); past.stopped() {
+			return past
 		}
 	}
 	if merged, pulls := heard.sources(doubtful); merged == 0 && pulls >= minOtherPulls {
 		heard.onlyPulls = c.passesWhenMerged(failure, heard.rate().Rate, time.Time{})
 	}
 	return heard
+}
+
+// untilLastSound drops the witnesses after the last sound one, if they are too few to be proof themselves.
+func (t *testimony) untilLastSound() testimony {
+	for after := 0; after < min(minOtherPulls, len(t.witnesses)); after++ {
+		if kept := t.witnesses[:len(t.witnesses)-after]; kept[len(kept)-1].standing == sound {
+			return testimony{witnesses: kept}
+		}
+	}
+	return *t
 }
 
 // passesWhenMerged reports whether merged code has run the test so often, since a time, that a fault of this rate would have shown.
@@ -164,6 +191,9 @@ func (c court) admits(run *Run, failure *Failure, within reach) bool {
 		run.Result == ci.RunAborted, run.Type == ci.Batch, c.holdsChange(run), !c.audience.sees(run),
 		run.Finished.Before(own.Started.Add(-lookBack)):
 		return false
+	// An outage explains the runs that fell into it, whichever came first, and no others.
+	case run.Outage != nil && failure.Label().Infra():
+		return run.Outage == own.Outage && (within.later || !run.Finished.After(own.Finished))
 	// A backport can bring another branch's regression with it.
 	case !failure.Infra() && (run.Repo == own.Repo && differ(run.Branch, own.Branch) || differ(run.Info.Release, own.Info.Release)):
 		return false
@@ -171,7 +201,7 @@ func (c court) admits(run *Run, failure *Failure, within reach) bool {
 		return true
 	}
 	// The change may have merged since, unless the run overlapped this one or shares its base.
-	return within.later && (run.Started.Before(own.Finished) || run.Repo == own.Repo && run.Commit != "" && run.Commit == own.Commit)
+	return within.anyBase && own.Info.Blocking || within.later && (run.Started.Before(own.Finished) || run.Repo == own.Repo && run.Commit != "" && run.Commit == own.Commit)
 }
 
 func differ(a, b string) bool { return a != "" && b != "" && a != b }
@@ -194,8 +224,10 @@ func (c court) standingOf(failure *Failure) standing {
 		case other == run || other.Job != run.Job:
 		case other.Result == ci.RunSuccess && other.Pulls[0].SHA == run.Pulls[0].SHA:
 			return sound
-		case other.Result.Failed() && failure.Group.has(other), other.Result == ci.RunSuccess && other.Started.After(run.Started):
-			standing = suspect
+		case other.Result.Failed() && failure.Group.has(other):
+			standing = repeated
+		case other.Result == ci.RunSuccess && other.Started.After(run.Started):
+			standing = max(standing, suspect)
 		}
 	}
 	return standing
@@ -223,7 +255,7 @@ func (t *testimony) sources(worst standing) (merged, all int) {
 
 // broken reports whether most runs have had the cause since it began, merged code or several pull requests among them.
 func (t *testimony) broken() bool {
-	merged, all := t.sources(suspect)
+	merged, all := t.sources(repeated)
 	return 2*len(t.witnesses) > t.span+t.quiet && (merged > 0 || all >= minOtherPulls && !t.soundBase)
 }
 
@@ -247,14 +279,19 @@ func (t *testimony) scattered(failure *Failure) bool {
 	switch {
 	case failure.Infra() && failure.Run.Outage != nil:
 		return pulls >= minOtherPulls
-	case failure.Infra() && classify.OfCluster(failure.Rule):
-		return pulls >= manyPulls && !t.onlyPulls
-	case pulls < minOtherPulls || t.onlyPulls:
+	case pulls < minOtherPulls, t.onlyPulls, t.repeats:
 		return false
+	case failure.Infra() && classify.OfCluster(failure.Rule):
+		return pulls >= manyPulls
 	}
 	// An old flake would have shown among the early runs too. Infrastructure fails in bursts.
+	return failure.Infra() || pulls >= manyPulls || !t.isNew(stoppedBelow)
+}
+
+// isNew reports whether a steady rate would spare the early runs with less than this chance.
+func (t *testimony) isNew(chance float64) bool {
 	late := 1 - float64(t.early)/float64(t.runs+1)
-	return failure.Infra() || pulls >= manyPulls || math.Pow(late, float64(pulls+1)) >= stoppedBelow
+	return math.Pow(late, float64(len(t.witnesses)+1)) < chance
 }
 
 // stopped works out the chance that, of all the runs since the first witness, only the early ones would fail.
