@@ -39,7 +39,7 @@ func (j *judge) faultAt(text scanned, h hit) (fault, bool) {
 	return fault{}, false
 }
 
-var anticipation = lazily(`(?:\b(?:should|expected|expecting|want)|grep -\w+)\b[^:]*$`)
+var anticipation = lazily(`(?:\b(?:should|expected|expecting|want)|grep -\w+)\b:?[^:]*$`)
 
 // isAnticipated reports whether the words before a fault show it to be named, in a
 // spec's title or a retry loop's pattern, rather than met.

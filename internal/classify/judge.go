@@ -115,7 +115,7 @@ func (j *judge) text(text scanned, isMessage bool) match {
 	switch {
 	case all.whole || text.givesUp() && !logs.givesUp():
 		return all
-	case quoted.says != "":
+	case quoted.says != "" || logs.fencesALog():
 		return quoted
 	}
 	all.confidence = ci.Low
@@ -194,7 +194,7 @@ func (j *judge) failure(f failure) match {
 		if !best.rule.BeforeChange {
 			best.confidence = atMostMedium(best.confidence)
 		}
-		if f.instant {
+		if f.mayBeCanned() {
 			best.confidence = ci.Low
 		}
 	}

@@ -23,8 +23,9 @@ var cloudRules = []*Rule{
 		Literals: anyOf("quota_exceeded|quotaexceeded|' exceeded.|insufficient regional quota|insufficient project quota|quota exceeded for",
 			"limitexceeded|countexceeded|toomanybuckets|toomanyloadbalancers|toomanytargetgroups|toomanyhostedzones|insufficientfreeaddresses",
 			"exceeding approved|countlimitreached|exceeding quota limits|missingquota|ip_space_exhausted|cannot exceed quota for|has been reached. status code"),
-		With:    anyOf("quota|maximum|limit of|limit for|limit allows|status code|statuscode|api error|an error occurred|addresses|exhausted|cannot create more"),
-		Unless:  anyOf("requestlimitexceeded|ratelimitexceeded|backofflimitexceeded|toomanyrequests|per minute|sizelimitexceeded|timelimitexceeded|resourcequota"),
+		With: anyOf("quota|maximum|limit of|limit for|limit allows|status code|statuscode|api error|an error occurred|addresses|exhausted|cannot create more"),
+		Unless: anyOf("requestlimitexceeded|ratelimitexceeded|backofflimitexceeded|toomanyrequests|per minute|sizelimitexceeded|timelimitexceeded|resourcequota",
+			"exceeded quota: "),
 		Summary: "The CI account is at a cloud quota: {quote}.",
 		Action:  "Clean up leaked resources or raise the quota, then retest.",
 	},
@@ -103,4 +104,5 @@ var setupRules = []*Rule{
 
 // mistakeWords show that a tool was asked for something wrong.
 var mistakeWords = anyOf("invalid value|invalid argument|invalid choice|invalidparameter|malformed|unrecognized arg|unknown flag|unknown field|unknown apiversion",
-	"unsupported|not supported|must be |is required|no such file|command not found|cannot unmarshal|validationerror|invalid options")
+	"unsupported|not supported|must be |is required|no such file|command not found|cannot unmarshal|validationerror|invalid options",
+	"required value|invalid \"install-config")

@@ -9,12 +9,15 @@ import (
 const readControlPlane = "Retest. If it recurs on one change only, that change may break the control plane: read its logs."
 
 var (
-	apiServerWords = anyOf(":6443|/api/v1|/apis/|/api?|/version|/openapi/|connect to the server|connection to the server|kubernetes cluster unreachable",
-		"server api group list")
+	// apiRequest ties an error to a request for the Kubernetes API. kubectl's --server
+	// flag does not, nor does /api/v1 alone, which many products serve.
+	apiRequest = lazily(`:6443(?:/\S*)?: |connect(?:ion)? to the server|kubernetes cluster unreachable|server api group list|` +
+		`https://[^ /]+/(?:api/v1/(?:namespaces|nodes|pods|services|secrets|configmaps|events|endpoints|persistentvolume|watch/)|` +
+		`apis/[\w.-]+/v\d|apis?\?|version\?|openapi/v)\S*: `)
 	// clusterIPs are where pods reach the API server. A fault there is often the network plugin's.
 	clusterIPs = anyOf("10.96.0.1:|172.30.0.1:|10.0.0.1:443|10.43.0.1:|100.64.0.1:|kubernetes.default")
 	// relayedByAPIServer marks an error from behind an API server that did answer.
-	relayedByAPIServer = anyOf("/proxy|webhook|error trying to reach service|cluster operator|degraded")
+	relayedByAPIServer = anyOf("/proxy|webhook|error trying to reach service|cluster operator|degraded|probe failed")
 )
 
 // clusterRules cover the cluster that the tests run against.
@@ -62,15 +65,15 @@ var clusterRules = []*Rule{
 	},
 	{
 		ID: "node-lost", Label: ci.InfraError, Confidence: ci.Medium,
-		Doc:      "The e2e framework's check before or after a test found a node that was not ready.",
-		Literals: anyOf("all nodes should be ready after test|not ready nodes: |no ready, schedulable nodes"),
+		Doc:      "The e2e framework's check after a test found a node that was not ready.",
+		Literals: anyOf("all nodes should be ready after test|not ready nodes: "),
 		Summary:  "A node[ ({node})] of the test cluster was not ready, which fails any test.",
 		Action:   "Retest. If it recurs, read that node's kubelet and console logs.",
 	},
 	{
 		ID: "node-not-ready", Label: ci.InfraError, Confidence: ci.Low, Stalls: true,
 		Doc:      "A node was not ready or stopped reporting. The test may have taken it down, or may be about such a node.",
-		Literals: anyOf("kubelet stopped posting node status|condition ready of node|nodes are not ready|kubeletnotready|nodestatusunknown"),
+		Literals: anyOf("kubelet stopped posting node status|condition ready of node|nodes are not ready|no ready, schedulable nodes|kubeletnotready|nodestatusunknown"),
 		Unless:   anyOf("is true instead of false"),
 		Summary:  "A node[ ({node})] of the test cluster was not ready: {quote}.",
 		Action:   "Read that node's kubelet and console logs.",
@@ -80,8 +83,8 @@ var clusterRules = []*Rule{
 		ID: "local-api-server-down", Label: ci.InfraTimeout, Confidence: ci.Low, In: fromSpec | fromTool,
 		Doc:      "An API server on the job's own machine did not answer. It may be kind's, one that the test runs, or kubectl's default for a missing kubeconfig.",
 		Literals: slices.Concat(networkFaults, anyOf("was refused - did you")),
-		With:     apiServerWords,
-		Pattern:  lazily(`(?://|tcp |server )(?:localhost|127\.0\.0\.1|\[::1\]):`),
+		With:     anyOf("localhost:|127.0.0.1:|[::1]:"),
+		Pattern:  apiRequest,
 		Unless:   relayedByAPIServer,
 		Summary:  "The API server on the job's own machine did not answer: {quote}.",
 		Action:   "Read that API server's log, or find why the job has no kubeconfig.",
@@ -91,7 +94,7 @@ var clusterRules = []*Rule{
 		ID: "api-server-unreachable", Label: ci.InfraTimeout, Confidence: ci.Medium,
 		Doc:      "A request to the cluster's API server got no answer.",
 		Literals: slices.Concat(networkFaults, dnsFaults, anyOf("was refused - did you|to the server: eof|to the server: context deadline")),
-		With:     apiServerWords,
+		Pattern:  apiRequest,
 		Unless:   slices.Concat(relayedByAPIServer, ownServers, clusterIPs, anyOf("server localhost|server 127.0.0.1|still waiting for")),
 		Summary:  "The API server[ at {host}] did not answer: {quote}.",
 		Action:   readControlPlane,

@@ -21,7 +21,7 @@ var (
 
 	// ownServers are addresses at which the code under test, not a download site, listens.
 	ownServers = anyOf("//localhost|//127.0.0.1|//[::1]|tcp 127.0.0.1|tcp [::1]|to localhost|to 127.0.0.1|webhook",
-		"//example.com|//www.example.com|lookup example.com|.invalid")
+		"'localhost'|'127.0.0.1'|//example.com|//www.example.com|lookup example.com|.invalid|\"invalid.|lookup invalid.|nonexistent|non-existent")
 	pullWords = anyOf("pull|/v2/|registry|resolve source metadata|resolve reference|docker://|pushing|push image|blob|manifest|quay.io|docker.io|gcr.io")
 )
 
@@ -57,7 +57,7 @@ var downloadRules = []*Rule{
 		Doc: "A mirror of apt, dnf, apk, npm or Maven was unreachable or out of step.",
 		Literals: anyOf("no more mirrors to try|all mirrors were tried|failed to synchronize cache for repo|failed to download metadata for repo",
 			"could not retrieve mirrorlist|cannot retrieve metalink|cannot retrieve repository metadata|configured repositories failed",
-			"cannot find a valid baseurl|cannot download repomd|hash sum mismatch|mirror sync in progress|e: failed to fetch|unable to fetch some archives",
+			"cannot find a valid baseurl|cannot download repomd|hash sum mismatch|mirror sync in progress|e: failed to fetch http|unable to fetch some archives",
 			"temporary error (try again later)|npm err! network|npm error network|could not transfer artifact|trouble with your network connection",
 			"condahttperror|could not get lock /var/lib/|keyserver receive failed|keyserver timed out"),
 		Unless:  anyOf("404 not found|status code: 404"),
@@ -87,12 +87,12 @@ var downloadRules = []*Rule{
 	{
 		ID: "download-failed", Label: ci.InfraError, Confidence: ci.High, MayTimeOut: true, WeakIn: fromUnit,
 		Doc:      "A module, a package or a file could not be downloaded, because its server did not answer or failed.",
-		Literals: slices.Concat(transferFaults, anyOf("deadline exceeded|api rate limit exceeded|secondary rate limit|curl: (18)|curl: (28)|curl: (35)|curl: (52)|curl: (56)|curl: (92)|unable to establish ssl")),
+		Literals: slices.Concat(transferFaults, anyOf("deadline exceeded|signed by unknown authority|api rate limit exceeded|secondary rate limit|curl: (18)|curl: (28)|curl: (35)|curl: (52)|curl: (56)|curl: (92)|unable to establish ssl")),
 		Pattern: lazily(`(?:^|[ "])go(?: get)?: |go-get=1|verifying |/@v/|/sumdb/|download|(?:api|secondary) rate limit|httpsconnectionpool|urlopen error|connecting to \S+ \(|helm repo|chart repository|` +
 			`(?:https?://|host:? |connect to )(?:[\w-]+\.)*(?:github|githubusercontent|googleapis|dl\.google|googlesource|golang|k8s|pypi|pythonhosted|npmjs|yarnpkg|maven|apache|` +
 			`debian|ubuntu|fedoraproject|centos|alpinelinux|hashicorp|helm|gopkg|crates|rubygems|bazel|mirror\.openshift)\.(?:com|org|io|sh|in|build)\b`),
 		With:    anyOf("https://|http://|curl: |connecting to|httpsconnectionpool|urlopen error|api rate limit|secondary rate limit|go: |download"),
-		Unless:  slices.Concat(ownServers, anyOf(":6443|/api/v1/|/apis/|.svc")),
+		Unless:  slices.Concat(ownServers, anyOf(":6443|/api/v1/|/apis/|.svc|//10.|//172.|//192.168.")),
 		Summary: "A download[ from {host}] failed: {quote}.",
 		Action:  "Retest. If it recurs, cache or vendor what the job downloads.",
 		Missing: "Whether the test is meant to reach that server.",

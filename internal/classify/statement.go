@@ -2,6 +2,7 @@ package classify
 
 import (
 	"strings"
+	"time"
 )
 
 const (
@@ -68,12 +69,17 @@ var markers = []*marker{
 	{word: "Error Trace:", rank: rankLoose, from: fromUnit},
 	{word: "_test.go:", rank: rankLoose, from: fromUnit, read: readLooseGoTest},
 	{word: "assert ", rank: rankLoose, from: fromUnit, before: lazily(`(?:^|\s)E\s+$`)},
+	{word: "Error: ", rank: rankLoose, from: fromUnit, before: lazily(`(?:^|\s)E\s+[\w.]+$`), read: readFromWordStart},
+	{word: "ERROR: test", rank: rankLoose, from: fromUnit, opens: lazily(`^(ERROR: test\w* \(\S+\) .*?) [\w.]+(?:Error|Exception)\b`)},
+	{word: "expect(received)", rank: rankLoose, from: fromUnit},
+	{word: "not ok ", rank: rankLoose, from: fromUnit, opens: lazily(`^(not ok \d+ [^#]*#) `)},
 	{word: "AssertionError", rank: rankLoose, from: fromUnit},
 	{word: "AssertionFailedError", rank: rankLoose, from: fromUnit},
 	{word: "ComparisonFailure", rank: rankLoose, from: fromUnit},
 	{word: "<<< FAILURE!", rank: rankLoose, from: fromUnit, opens: lazily(`^(<<< FAILURE!) [a-z]+\.`)},
 	{word: "<<< ERROR!", rank: rankLoose, from: fromUnit, opens: lazily(`^(<<< ERROR!) [a-z]+\.`)},
 
+	{word: "FAILED ", rank: rankGuess, from: fromUnit, opens: lazily(`^(FAILED \S+::\S+ -) `)},
 	{word: "=== RUN", rank: rankGuess, from: fromUnit, read: readCutGoTest},
 	// Ginkgo v1's JUnit message, as bug reports quote it: a location, then the reason.
 	{word: "test/e2e", rank: rankGuess, from: fromSpec, read: readLocatedReason},
@@ -84,8 +90,18 @@ var markers = []*marker{
 type failure struct {
 	passage
 	from origin
-	// instant marks a test that failed too fast to have waited on anything real.
-	instant bool
+	// took is how long the test ran, or zero where that is unknown.
+	took time.Duration
+}
+
+// realErrorWords are particulars that a real server's error has and a mock's seldom does.
+var realErrorWords = anyOf("dial tcp|read tcp|https://|request id|requestid|error from server|error response from daemon")
+
+// mayBeCanned reports whether a unit test's error may have come from a mock: the
+// test ended too soon to have waited on anything, or soon and without such particulars.
+func (f failure) mayBeCanned() bool {
+	const instant, quick = 100 * time.Millisecond, 10 * time.Second
+	return f.from == fromUnit && (0 < f.took && f.took < instant || f.took < quick && !holdsAny(f.lower, realErrorWords))
 }
 
 // failures returns the statements by which tests failed in a text, the one to judge first.
@@ -104,9 +120,13 @@ func (s scanned) failures() []failure {
 			if tries[m]++; tries[m] > mostTries {
 				continue
 			}
+			var took time.Duration
+			if rank == rankGoTest {
+				took = goTestDuration(s.Body[h.at:])
+			}
 			for _, p := range m.statements(s, h.at) {
 				if gist(p.says) != "" {
-					found = append(found, failure{p, m.from, rank == rankGoTest && failedAtOnce(s.Body[h.at:])})
+					found = append(found, failure{p, m.from, took})
 					readUpTo = max(readUpTo, p.statement().End)
 				}
 			}
@@ -122,7 +142,7 @@ func (s scanned) failures() []failure {
 }
 
 func (m *marker) statements(text scanned, at int) []passage {
-	if m.before != nil && !m.before.get().MatchString(text.Body[max(0, at-40):at]) {
+	if m.before != nil && !m.before.get().MatchString(text.Body[max(0, at-80):at]) {
 		return nil
 	}
 	if m.read != nil {
@@ -143,6 +163,11 @@ func (m *marker) statements(text scanned, at int) []passage {
 
 func readStatement(text scanned, at int) passage {
 	return readForward(text.Text, at, statementLimit, endsStatement)
+}
+
+// readFromWordStart reads pytest's "E   module.SomeError: reason" from the exception's name.
+func readFromWordStart(text scanned, at int) []passage {
+	return []passage{readStatement(text, stepBack(text.Body, at, 1))}
 }
 
 // readGinkgoV2 reads "[FAILED] reason". The same tag also heads a spec's report
@@ -206,6 +231,8 @@ func endsStatement(sofar []byte, word, rest string) bool {
 		return next("Exit")
 	case "fail":
 		return next("[")
+	case "make:":
+		return next("***")
 	case "Full":
 		return next("Stack")
 	case "Ginkgo":
@@ -222,5 +249,5 @@ func endsStatement(sofar []byte, word, rest string) bool {
 	if strings.HasPrefix(word, `time="`) || strings.HasPrefix(word, `{"level":`) {
 		return !strings.Contains(strings.ToLower(string(sofar)), "stderr") && sofar[len(sofar)-1] != ':'
 	}
-	return strings.HasPrefix(word, "```") || strings.HasPrefix(word, "--------------------")
+	return strings.HasPrefix(word, "```") || strings.HasPrefix(word, "--------------------") || strings.HasPrefix(word, "==========")
 }

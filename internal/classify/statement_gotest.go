@@ -2,7 +2,9 @@ package classify
 
 import (
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // goTestReach bounds how far from "--- FAIL" a test's lines are sought.
@@ -112,11 +114,15 @@ func isGoTestRecord(s string) bool {
 	return len(rest) < len(number) && strings.HasPrefix(rest, ":") && (len(rest) == 1 || rest[1] <= ' ')
 }
 
-// failedAtOnce reports whether "--- FAIL: Name (0.01s)" gives less than a tenth of a second.
-func failedAtOnce(result string) bool {
+// goTestDuration reads the time in "--- FAIL: Name (0.01s)". It is at least 1 ns where there is one.
+func goTestDuration(result string) time.Duration {
 	_, rest := nextToken(result[len("--- FAIL: "):])
-	took, _ := nextToken(rest)
-	return strings.HasPrefix(took, "(0.0")
+	word, _ := nextToken(rest)
+	seconds, err := strconv.ParseFloat(strings.Trim(word, "(s)"), 64)
+	if err != nil {
+		return 0
+	}
+	return max(1, time.Duration(seconds*float64(time.Second)))
 }
 
 // failingRecords picks the records that may have failed the test. testify's come

@@ -20,9 +20,12 @@ func (s scanned) withoutTalk() (scanned, bool) {
 	if len(s.Body) > longestThread {
 		return s, false
 	}
-	bounds := s.outsideFences()
+	size, bounds := len(s.Body), s.outsideFences()
 	if bounds == nil {
 		bounds = s.talkLines()
+	} else {
+		// What the last block ends on is the log's last word.
+		s.Body = s.Body[:bounds[len(bounds)-2]]
 	}
 	if bounds == nil {
 		return s, false
@@ -32,7 +35,7 @@ func (s scanned) withoutTalk() (scanned, bool) {
 		before, _ := slices.BinarySearch(bounds, h.at+1)
 		return before%2 == 1
 	})
-	return s, len(s.hits) < all
+	return s, len(s.hits) < all || len(s.Body) < size
 }
 
 // outsideFences returns the offsets at which the stretches around fenced blocks start and end.
@@ -51,6 +54,13 @@ func (s scanned) outsideFences() []int {
 		return nil
 	}
 	return append(bounds, len(s.Body))
+}
+
+// fencesALog reports whether the block that a text ends in is more than a command or a name.
+func (s scanned) fencesALog() bool {
+	const shortestLog = 120
+	at := strings.LastIndex(s.Body, "```")
+	return at >= 0 && len(s.Body)-at > shortestLog
 }
 
 // talkLines returns the offsets at which lines of talk start and end.
@@ -75,10 +85,11 @@ func looksLogged(start string) bool {
 	return strings.ContainsAny(strings.TrimLeft(start, "0123456789-:.TZ[]> "), ":=[{")
 }
 
-// opensTalk reports whether a word starts a heading of a bug report or a Prow command.
+// opensTalk reports whether a word starts a heading of a bug report, a Prow command or a reply.
 func opensTalk(word, rest string) bool {
 	switch word {
-	case "##", "###", "####", "/kind", "/sig", "/cc", "/assign", "/retest", "/area", "/triage", "/priority", "**What", "**Anything", "**Reason", "Version-Release":
+	case "##", "###", "####", "/kind", "/sig", "/cc", "/assign", "/retest", "/area", "/triage", "/priority", "**What", "**Anything", "**Reason", "Version-Release",
+		"Thanks", "Thanks,", "Thanks!", "I've", "I'm", "I'll", "PTAL", "Closing,":
 		return true
 	case "Expected", "Actual", "Additional", "Comment", "Anything", "How":
 		next, _ := nextToken(rest)

@@ -157,10 +157,13 @@ func (j *judge) knownFault(text scanned) match {
 }
 
 // isInDoubt reports whether a log goes on long after an infrastructure fault with no
-// tool giving up, or shows a certain fault of the code before an offset.
+// tool giving up, lists failed tests, or shows a certain fault of the code before an offset.
 func (j *judge) isInDoubt(text scanned, f fault, before int) bool {
 	const longestAftermath = 16 << 10
 	if !f.rule.Stalls && !text.givesUp() && stepBack(text.Body, len(text.Body), longestAftermath) > f.source {
+		return true
+	}
+	if len(j.faultsBetween(text, 0, len(text.Body), 1, func(r *Rule) bool { return r == checkFailed })) > 0 {
 		return true
 	}
 	certain := func(r *Rule) bool { return r.Label == ci.CodeFailure && r.Confidence == ci.High }
@@ -188,6 +191,8 @@ var (
 	// relayWords mark an error that only passes on the failure of something else.
 	relayWords = anyOf("exit status|exit code|exited with|returned status|non-zero|nonzero|is not recoverable|error 1|error 2",
 		"error executing test process|steps failed|step failed|build failed|build aborted|did not complete successfully|failed after")
+	// progress is how kubectl, a retry loop and an image build show that they went on.
+	progress      = lazily(`\w/[\w.-]+ (?:created|configured|unchanged)|retrying in|will retry|step \d+/\d+`)
 	recoveryWords = anyOf("succeeded|successfully pulled|retry successful|recovered|connection restored|now available")
 )
 
@@ -210,10 +215,11 @@ func (j *judge) weigh(text scanned, f *fault, exit int, near bool) bool {
 	later := text.errorsBetween(f.source, exit)
 	recovered := holdsAny(after.lower, recoveryWords)
 	wentOn := later.any && stepBack(text.Body, later.first, pastExit) > f.source
+	gotFurther := later.any && progress.get().MatchString(after.lower[:after.offsetOf(later.first)])
 	switch {
 	case recovered && (later.any || !near), later.unexplained && (f.aside || !near) && !f.rule.Stalls:
 		return false
-	case recovered, later.unexplained && (f.aside || !near || wentOn):
+	case recovered, gotFurther, later.unexplained && (f.aside || !near || wentOn):
 		f.confidence = ci.Low
 	case f.rule.Stalls && (f.aside || !near):
 		f.confidence = atMostMedium(f.confidence)
