@@ -23,6 +23,8 @@ func TestCauseIsTheFailingStatementAlone(t *testing.T) {
 		{"Gomega's dump", "[FAILED] Unexpected error:\n  <*errors.errorString | 0xc01>: {\n    s: \"cart 7 is empty\",\n  }\n  cart 7 is empty and closed\noccurred\n", "cart 7 is empty and closed", 1},
 		{"go test -v", "=== RUN   TestPay\n    cart_test.go:9: paying\n    cart_test.go:12: cannot pay for cart 7\n--- FAIL: TestPay (0.20s)\n", "cannot pay for cart 7", 3},
 		{"kubectl", "[FAILED] error running /bin/kubectl --namespace=e2e-7 get cart:\nCommand stdout:\n\nstderr:\nno cart is open in this shop\n\nerror:\nexit status 1\n", "no cart is open in this shop", 1},
+		{"Prow's word for any failure", `{"component":"entrypoint","level":"error","msg":"Error executing test process"}` + "\n", unknownCause, 1},
+		{"a list of failed tests", "Failing tests:\n[sig-shop] pays\n", unknownCause, 1},
 		{"logrus", "time=\"09:14:02\" level=fatal msg=\"write \\\"a\\\": no space left on device\" file=\"main.go:9\"\n", `write "a": no space left on device`, 1},
 		{"klog", "E0412 09:14:02.118233      71 sync.go:90] etcdserver: no leader\n", "etcdserver: no leader", 1},
 		{"compiler", "# shop/cart\ncart/cart.go:31:9: undefined: roundCents\n", "undefined: roundCents", 2},

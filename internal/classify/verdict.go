@@ -7,6 +7,9 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 )
 
+// unknownCause stands in for words that any failure may end on, which would make a group of unrelated ones.
+const unknownCause = "failed"
+
 var timeoutWords = anyOf("i/o timeout|timed out|handshake timeout|deadline exceeded|client.timeout|timeout exceeded|gateway time|timeoutexception",
 	"etimedout|timeouterror|timeout was reached|timeout awaiting|request timeout|time allotted|dial timeout|timeout:")
 
@@ -35,9 +38,8 @@ func (m match) verdict() ci.Verdict {
 		Cause:        cause,
 		BeforeChange: rule.BeforeChange && m.confidence.Sure(),
 	}
-	if rule == noReason {
-		// What the test happened to log last would make a group of unrelated failures.
-		verdict.Cause = "failed"
+	if rule == noReason || rule == checkFailed {
+		verdict.Cause = unknownCause
 	}
 	if rule.MayTimeOut && holdsAny(m.lower, timeoutWords) {
 		verdict.Label = ci.InfraTimeout
@@ -68,5 +70,8 @@ func unrecognised(m match, body string) ci.Verdict {
 	verdict.Summary = fill(noRule.Summary, verdict.Cause)
 	verdict.Evidence = []ci.Evidence{line.statement().Cite()}
 	verdict.Missing = []string{noRule.Missing}
+	if verdict.Cause == "Error executing test process" {
+		verdict.Cause = unknownCause
+	}
 	return verdict
 }
