@@ -137,7 +137,7 @@ func gist(says string) string {
 		says = says[prefix[1]:]
 	}
 	if _, rest, ok := strings.Cut(says, `"msg":"`); ok && strings.HasPrefix(says, "{") {
-		says, _, _ = strings.Cut(rest, `","`)
+		says = fieldAround(says, len(says)-len(rest))
 	}
 	if strings.HasPrefix(says, "Error Trace:") {
 		if _, rest, ok := strings.Cut(says, " Error: "); ok {
