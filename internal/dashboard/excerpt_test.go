@@ -52,11 +52,13 @@ func TestAnExcerptAccountsForEveryLineAndMarksExactlyTheCited(t *testing.T) {
 	})
 }
 
-func TestALongLineIsCutToItsQuote(t *testing.T) {
+func TestALongLineIsCutToItsQuotes(t *testing.T) {
 	noise := strings.Repeat("noise ", 5000)
-	text := ci.Text{Part: ci.PartOutput, Body: noise + "the reason " + noise}
-	shown := newProof(ci.Verdict{Evidence: []ci.Evidence{text.Cite(len(noise), len(noise)+10)}}, []ci.Text{text})
-	if line := shown.Excerpts[0].Passages[0].Lines[0]; !strings.HasPrefix(line.Text, "… the reason") || len(line.Text) > excerptWidth+10 {
+	text := ci.Text{Part: ci.PartOutput, Body: noise + "the reason " + noise + "the sum"}
+	shown := newProof(ci.Verdict{Evidence: []ci.Evidence{
+		text.Cite(len(text.Body)-7, len(text.Body)), text.Cite(len(noise), len(noise)+10),
+	}}, []ci.Text{text})
+	if line := shown.Excerpts[0].Passages[0].Lines[0]; line.Text != "… the reason … the sum …" {
 		t.Errorf("got %d bytes: %.40q", len(line.Text), line.Text)
 	}
 }

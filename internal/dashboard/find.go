@@ -89,7 +89,7 @@ func (s *site) pageNamed(ctx context.Context, words string) (string, error) {
 		return jobURL(words), nil
 	}
 	test, err := s.q.TestNamed(ctx, "q", words)
-	if mistake(err) != nil {
+	if _, noSingleTest := errors.AsType[*query.InvalidError](err); noSingleTest {
 		return "", nil
 	}
 	return fmt.Sprint("/tests/", test), err

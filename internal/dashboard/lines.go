@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sort"
 	"strings"
@@ -107,16 +108,20 @@ func (r *lineReader) read(s stretch, width int) []logLine {
 	return lines
 }
 
-// narrow cuts a very long line down to the part that evidence quotes, or to its ends.
+// narrow cuts a very long line down to the parts that evidence quotes, or to its ends.
 func (r *lineReader) narrow(line string, width int) string {
 	if len(line) <= width {
 		return line
 	}
+	quotes := map[int]string{}
 	for _, e := range r.evidence {
 		head, _, _ := strings.Cut(e.Text, " … ")
-		if i := strings.Index(line, head); i > 0 {
-			return "… " + ci.Shorten(line[i:], width)
+		if i := strings.Index(line, head); i >= 0 {
+			quotes[i] = e.Text
 		}
 	}
-	return ci.Shorten(line, width)
+	if len(quotes) == 0 {
+		return ci.Shorten(line, width)
+	}
+	return "… " + strings.Join(each(slices.Sorted(maps.Keys(quotes)), func(i int) string { return quotes[i] }), " … ") + " …"
 }
