@@ -102,7 +102,7 @@ func tickInterval(window time.Duration) (every time.Duration, layout string) {
 
 // roundUp returns the least round number that is at least n, and at least 1.
 func roundUp(n int) int {
-	unit := int(math.Pow10(len(fmt.Sprint(n)) - 1))
+	unit := max(1, int(math.Pow10(len(fmt.Sprint(n))-1))/5)
 	return max(1, (n+unit-1)/unit*unit)
 }
 
