@@ -20,6 +20,8 @@ const (
 	maxLikelyBugs = 10
 	// maxCompared bounds the causes that are compared, of one log or of one bug.
 	maxCompared = 20
+	// maxTextLines bounds the lines of a bug's text that are each taken for its error.
+	maxTextLines = 200
 )
 
 // LikelyBug is a known bug that has the same evidence as a failure.
@@ -191,5 +193,15 @@ func cluesOfText(ctx context.Context, text string) ([]signature.Clues, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return convert(oneOfEachCause(analysis.Failures), func(f ci.Failure) signature.Clues { return signature.CluesOf(&f.Verdict) }), nil
+	clues := convert(oneOfEachCause(analysis.Failures), func(f ci.Failure) signature.Clues { return signature.CluesOf(&f.Verdict) })
+	if slices.ContainsFunc(analysis.Failures, func(f ci.Failure) bool { return f.Verdict.Confidence.Sure() }) {
+		return clues, nil
+	}
+	// People quote an error amid prose, without the runner's words that would mark it.
+	for line := range strings.Lines(text) {
+		if len(clues) < maxTextLines && len(signature.Keywords(line)) > 1 {
+			clues = append(clues, signature.CluesOf(&ci.Verdict{Cause: line}))
+		}
+	}
+	return clues, nil
 }

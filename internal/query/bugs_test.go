@@ -200,6 +200,9 @@ func TestBugsAreFoundByTheirEvidence(t *testing.T) {
 	reported := bugOn("text", history.Match{})
 	reported.Text = "Seen twice this week:\n\n--- FAIL: TestLedger (0.31s)\n    ledger_test.go:31: journal segment 7 must not overlap its predecessor\n"
 	d.addBug(reported)
+	prose := bugOn("prose", history.Match{})
+	prose.Text = "The nightly job says\n\norder 7 shipped twice from the depot\n\nHow reproducible: sometimes"
+	d.addBug(prose)
 
 	finding := saying("figs", "no route to host")
 	finding.Verdict.Findings = []ci.Finding{{Rule: "bread"}}
@@ -211,6 +214,7 @@ func TestBugsAreFoundByTheirEvidence(t *testing.T) {
 		{"bread", finding},
 		{"pattern", saying("figs", "the fence was lost")},
 		{"text", saying("figs", "journal segment 12 must not overlap its predecessor")},
+		{"prose", saying("figs", "order 12 shipped twice from the depot")},
 		{"", saying("figs", "timed out")},
 		{"cheese", saying("cheese", "timed out")},
 		{"", saying("figs", "checkpoint is missing")},

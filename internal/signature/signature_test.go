@@ -126,6 +126,21 @@ func TestACrashGoesByItsFunction(t *testing.T) {
 	}
 }
 
+func TestARaceGoesByItsTwoFunctions(t *testing.T) {
+	group := func(test, first, second string) ci.GroupID {
+		f := failure(test, "WARNING: DATA RACE "+test+" at 0x00c000 by")
+		f.Verdict.Evidence = []ci.Evidence{{Text: "WARNING: DATA RACE\nWrite at 0x00c000 by goroutine 3:\n  runtime.mapassign()\n    /go/map.go:1\n  acme/c.(*Cache)." +
+			first + "()\n    /src/c.go:31\n\nPrevious read at 0x00c000 by goroutine 4:\n  acme/c.(*Cache)." + second + "()\n    /src/c.go:20\n"}}
+		return Of(f).Group
+	}
+	if group("Write", "Store", "Load") != group("Read", "Load", "Store") {
+		t.Error("one race is split")
+	}
+	if group("Write", "Store", "Load") == group("Write", "Grow", "Load") {
+		t.Error("two races share a group")
+	}
+}
+
 func TestGenericMessageStaysWithItsTest(t *testing.T) {
 	for _, cause := range []string{
 		"", "exit status 1", "Failed", "timed out waiting for the condition", "context deadline exceeded",

@@ -48,7 +48,7 @@ var (
 	// places are the kinds whose plain names need no quotes, as in "on node alpha".
 	places = words(`node namespace host`)
 	// namePrefixes start the names that tests make up.
-	namePrefixes = words(`pod node ns namespace worker master pvc pv ip gke e2e tmp`)
+	namePrefixes = words(`pod node ns namespace worker master pvc pv ip gke kind e2e tmp`)
 	// codeWords come before a number that names a fault.
 	codeWords        = words(`code status statuscode exitcode exit signal errno http rc`)
 	servicePorts     = words(`6443 2379 10250`)
