@@ -141,7 +141,7 @@ func TestAnUnreadableRunOrLinkHoldsUpNoOtherOfItsJob(t *testing.T) {
 	bucket, db := bucketOf(t, append(good, bad...)...), storetest.New(t)
 	bucket.Spoil(gcstest.Only("e2e/66", gcstest.Status(http.StatusBadRequest)))
 	watch(t, newIngester(db, Flags{}), bucket.URL())
-	awaitProgress(t, db, "two runs are set aside", func(p store.Progress) bool { return p.Pending == 0 && p.SetAside == 2 })
+	awaitProgress(t, db, "two runs and a link are set aside", func(p store.Progress) bool { return p.Pending == 0 && p.SetAside == 3 })
 	wantRuns(t, db, good...)
 	bucket.Spoil(nil)
 	awaitRuns(t, db, append(good, bad...)...)

@@ -3,6 +3,7 @@ package prow
 import (
 	"context"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -19,6 +20,9 @@ const (
 	parallelRequests = 32
 	// longestRun is how long before the window a run may start and still be found.
 	longestRun = 12 * time.Hour
+
+	// smallTree is how many listings it is worth to find presubmits that lack a link file.
+	smallTree = 2000
 
 	// A job sits out one poll for each quietStep since its last run, but only as
 	// far as it takes to bring a poll down to listingsPerPoll, and it is listed
@@ -44,7 +48,8 @@ type Finder struct {
 	logger *slog.Logger
 
 	polls int
-	// nextWalk is the poll at which the pull requests' folders are next walked.
+	// nextWalk is the poll at which the pull requests' folders are next walked though
+	// there are links: a copy often lacks some. A bucket is walked for that only once.
 	nextWalk int
 	jobs     map[string]*jobFolder
 }
@@ -65,9 +70,18 @@ func (f *Finder) Poll(ctx context.Context) ([]Found, error) {
 		return []Found{{Path: run.Path, Started: time.Now()}}, nil
 	}
 	f.polls++
-	jobs, walked, err := f.jobFolders(ctx)
+	jobs, linked, err := f.jobFolders(ctx)
 	if err != nil {
 		return nil, err
+	}
+	slowest := min(slowestPace, (len(jobs)-1)/listingsPerPoll+1)
+	walk := f.source.pullsInScope() != "" && (!linked || f.polls >= f.nextWalk)
+	if walk {
+		folders, err := f.source.walkPulls(ctx, linked && f.source.Remote())
+		if err != nil {
+			return nil, err
+		}
+		jobs = append(jobs, f.wantedJobs(folders)...)
 	}
 	var (
 		group errgroup.Group
@@ -75,7 +89,6 @@ func (f *Finder) Poll(ctx context.Context) ([]Found, error) {
 		found []Found
 	)
 	group.SetLimit(parallelRequests)
-	slowest := min(slowestPace, (len(jobs)-1)/listingsPerPoll+1)
 	for _, job := range jobs {
 		if job.nextPoll > f.polls {
 			continue
@@ -92,8 +105,10 @@ func (f *Finder) Poll(ctx context.Context) ([]Found, error) {
 			return nil
 		})
 	}
-	if err = group.Wait(); err == nil && walked {
-		f.nextWalk = f.polls + slowestPace
+	if err = group.Wait(); err == nil && walk {
+		if f.nextWalk = f.polls + slowestPace; f.source.Remote() {
+			f.nextWalk = math.MaxInt
+		}
 	}
 	// A link and a walk can both lead to a run.
 	slices.SortFunc(found, func(a, b Found) int { return strings.Compare(b.Path, a.Path) })
@@ -110,9 +125,8 @@ func (f *Finder) schedule(job *jobFolder, slowest int) {
 	job.nextPoll = f.polls + pace
 }
 
-// jobFolders returns the wanted folders that hold runs or links, and whether it
-// walked the pull requests' folders as well as the links to them.
-func (f *Finder) jobFolders(ctx context.Context) (jobs []*jobFolder, walked bool, err error) {
+// jobFolders returns the wanted folders that hold a job's runs or links, and whether the source has links.
+func (f *Finder) jobFolders(ctx context.Context) (jobs []*jobFolder, linked bool, err error) {
 	s := f.source
 	var folders []string
 	for _, parent := range []string{logsFolder, batchFolder} {
@@ -131,26 +145,19 @@ func (f *Finder) jobFolders(ctx context.Context) (jobs []*jobFolder, walked bool
 	if err != nil {
 		return nil, false, err
 	}
-	folders = append(folders, links...)
+	return f.wantedJobs(append(folders, links...)), len(links) > 0, nil
+}
 
-	// A directory is often a partial copy that lacks some links, and is cheap to walk.
-	if walked = pulls != "" && (len(links) == 0 || !s.Remote() && f.polls >= f.nextWalk); walked {
-		inside, err := s.walkPulls(ctx, s.root+pulls)
-		if err != nil {
-			return nil, false, err
-		}
-		folders = append(folders, inside...)
-	}
-
+func (f *Finder) wantedJobs(folders []string) (jobs []*jobFolder) {
 	for _, folder := range folders {
 		if f.jobs[folder] == nil {
-			f.jobs[folder] = newJobFolder(folder, strings.HasPrefix(folder, s.root+linksFolder))
+			f.jobs[folder] = newJobFolder(folder, strings.HasPrefix(folder, f.source.root+linksFolder))
 		}
 		if job := f.jobs[folder]; f.wanted(job.name) {
 			jobs = append(jobs, job)
 		}
 	}
-	return jobs, walked, nil
+	return jobs
 }
 
 // jobsIn returns the folders in parent, one for each job, that lie within scope.
@@ -175,12 +182,16 @@ func (s *Source) pullsInScope() string {
 	return ""
 }
 
-// walkPulls returns the folders below top that hold one pull request's runs of one job.
-func (s *Source) walkPulls(ctx context.Context, top string) ([]string, error) {
+// walkPulls returns the folders that hold one pull request's runs of one job.
+// With onlyIfSmall it gives up, and returns none, beyond smallTree folders.
+func (s *Source) walkPulls(ctx context.Context, onlyIfSmall bool) ([]string, error) {
 	const levels = 4 // pr-logs/pull/, repository, pull request, job
 	var jobs []string
-	level := []string{top}
+	level, folders := []string{s.root + s.pullsInScope()}, 0
 	for range levels {
+		if folders += len(level); onlyIfSmall && folders > smallTree {
+			return nil, nil
+		}
 		below := make([][]string, len(level))
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(parallelRequests)

@@ -189,11 +189,50 @@ func TestAJobsOldHistoryIsPassedOverInAFewRequests(t *testing.T) {
 		}
 		const inWindow = 14 * 24
 		got := poll(t, finderOf(bucket, "", ""))
-		if len(got) < inWindow || len(got) > inWindow+12+stride || !slices.Equal(got, newestFirst[:len(got)]) {
+		if len(got) < inWindow || len(got) > inWindow+12+2*stride || !slices.Equal(got, newestFirst[:len(got)]) {
 			t.Errorf("%s: found %d runs, want the newest %d and a few more", name, len(got), inWindow)
 		}
 		if bucket.requests > 20 {
 			t.Errorf("%s: took %d requests", name, bucket.requests)
+		}
+	}
+}
+
+func TestNewRunsAreFoundBelowAnOldId(t *testing.T) {
+	for _, c := range []struct{ runs, firstNew, lastNew int }{{2, 1, 1}, {300, 299, 299}, {300, 1, 20}} {
+		bucket := &meteredBucket{}
+		var want []string
+		for id := 1; id <= c.runs; id++ {
+			if path := fmt.Sprint("logs/job/", id); c.firstNew <= id && id <= c.lastNew {
+				want = append(want, bucket.putRun(path, ago(time.Hour)))
+			} else {
+				bucket.putRun(path, ago(20*day+time.Duration(c.runs-id)*time.Hour))
+			}
+		}
+		got := poll(t, finderOf(bucket, "", ""))
+		if want = slices.DeleteFunc(want, func(path string) bool { return slices.Contains(got, path) }); len(want) > 0 {
+			t.Errorf("%+v: missed %q", c, want)
+		}
+	}
+}
+
+func TestPresubmitsWithoutLinksAreFoundWhereThatIsCheap(t *testing.T) {
+	for pulls, want := range map[int]int{10: 10, smallTree: 1} {
+		bucket := &meteredBucket{}
+		for pull := 1; pull <= pulls; pull++ {
+			bucket.putRun(fmt.Sprintf("%sorg_repo/%d/unit/%[2]d", pullsFolder, pull), ago(time.Hour))
+		}
+		bucket.put(linksFolder+"unit/1.txt", "gs://ci/"+pullsFolder+"org_repo/1/unit/1")
+		finder := finderOf(bucket, "", "")
+		if got := poll(t, finder); len(got) != want || bucket.requests > 50 {
+			t.Errorf("%d pull requests: found %d runs in %d requests", pulls, len(got), bucket.requests)
+		}
+		before := bucket.requests
+		for range 2 * slowestPace {
+			poll(t, finder)
+		}
+		if idle := bucket.requests - before; idle != 2*slowestPace*4 {
+			t.Errorf("%d pull requests: idle polls took %d requests", pulls, idle)
 		}
 	}
 }

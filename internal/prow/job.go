@@ -169,11 +169,26 @@ func (f *Finder) countOld(ctx context.Context, job *jobFolder, entries []entry) 
 			latest = started
 		}
 		if !started.IsZero() && started.Before(f.oldest) {
+			if started.Sub(entries[old-1].id.created()).Abs() > longestRun {
+				old = f.doubt(ctx, job, entries[:old], started)
+			}
 			break
 		}
 		old = max(0, old-stride)
 	}
 	return old, latest, nil
+}
+
+// doubt returns how many entries to pass over when only their order says that they are
+// old, the last having started at boundary. Counters get reset, and runs get copied.
+func (f *Finder) doubt(ctx context.Context, job *jobFolder, entries []entry, boundary time.Time) int {
+	if !f.source.Remote() || len(entries) <= stride {
+		return 0 // Looking at them all is cheap.
+	}
+	if first, err := f.started(ctx, job, entries[0]); err == nil && first.After(boundary) {
+		return 0
+	}
+	return len(entries) - stride
 }
 
 // started returns the time in a run's started.json, and else the one in its id, if any.
