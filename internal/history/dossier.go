@@ -73,7 +73,8 @@ func (s *Snapshot) Dossier(bug *Bug, tests []TestID, matched []*Failure) *Dossie
 			d.own = append(d.own, failure)
 		}
 	}
-	if beyondOnePull(after) {
+	// A pull request that met the cause once, and passed at the same commit, is no bad one.
+	if beyondOnePull(after) || len(after) == 1 && s.standingOf(after[0]) == sound {
 		d.Recurrences, d.own = after, append(d.own, after...)
 	}
 	d.Causes = d.causes(cause)

@@ -54,7 +54,8 @@ func TestFixOfAFivePercentFlake(t *testing.T) {
 			batch := w.play("unit", 7, "FFFF")[0]
 			batch.Type, batch.Pulls = ci.Batch, append(batch.Pulls, ci.Pull{Number: 8})
 		}, "verified 59/59"},
-		"two pull requests": {func(w *world) { w.playPulls("unit", "FF") }, "recurred 0/59"},
+		"one pull request, and a pass on retest": {func(w *world) { w.play("unit", 7, "F.") }, "recurred 1/59"},
+		"two pull requests":                      {func(w *world) { w.playPulls("unit", "FF") }, "recurred 0/59"},
 	} {
 		var w world
 		w.play("a", 0, fivePercent)

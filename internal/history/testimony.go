@@ -212,14 +212,14 @@ func couldShow(run *Run, failure *Failure) bool {
 	return cause == nil || failure.Stage != ci.StageTest || cause.Stage == ci.StageTest || cause.Stage == ci.StageTeardown
 }
 
-func (c court) standingOf(failure *Failure) standing {
+func (s *Snapshot) standingOf(failure *Failure) standing {
 	run := failure.Run
 	pull, ok := run.Pull()
 	if !ok || failure.Flaked {
 		return sound
 	}
 	standing := doubtful
-	for _, other := range c.RunsOfPull(pull) {
+	for _, other := range s.RunsOfPull(pull) {
 		switch {
 		case other == run || other.Job != run.Job:
 		case other.Result == ci.RunSuccess && other.Pulls[0].SHA == run.Pulls[0].SHA:
