@@ -28,7 +28,8 @@ type Snapshot struct {
 	aliases    unions[TestID]
 	formerly   map[TestID][]TestID
 	relabelled map[*Group][]*Correction
-	memo       memo
+
+	memo, details memo
 }
 
 // Run is a stored run within a snapshot.
