@@ -3,6 +3,7 @@ package history
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/signature"
 )
@@ -10,6 +11,7 @@ import (
 // Catalog is an immutable list of stored tests. Its zero value is empty.
 type Catalog struct {
 	tests  []Test
+	folded []string
 	byName map[string][]TestID
 }
 
@@ -18,11 +20,12 @@ func (c Catalog) With(tests []Test) Catalog {
 	if len(tests) == 0 {
 		return c
 	}
-	next := Catalog{tests: slices.Clip(c.tests), byName: make(map[string][]TestID, len(c.byName)+len(tests))}
+	next := Catalog{tests: slices.Clip(c.tests), folded: slices.Clip(c.folded), byName: make(map[string][]TestID, len(c.byName)+len(tests))}
 	maps.Copy(next.byName, c.byName)
 	for _, test := range tests {
 		test.SIG = signature.SIG(test.Name)
 		next.tests = append(next.tests, test)
+		next.folded = append(next.folded, strings.ToLower(test.Scope+" "+test.Name))
 		next.byName[test.Name] = append(slices.Clip(next.byName[test.Name]), test.ID)
 	}
 	return next
@@ -30,6 +33,9 @@ func (c Catalog) With(tests []Test) Catalog {
 
 // Len returns the number of tests, which is also the highest id.
 func (c Catalog) Len() int { return len(c.tests) }
+
+// FoldedName returns a stored test's scope and name in lower case, for searching.
+func (c Catalog) FoldedName(id TestID) string { return c.folded[id-1] }
 
 // Test returns the test with this id, or nil.
 func (c Catalog) Test(id TestID) *Test {

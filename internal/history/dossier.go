@@ -22,12 +22,43 @@ type Dossier struct {
 	Causes []*Group
 	// Progress weighs the runs before and after the fix, on first use.
 	Progress func() Progress
+	// Hits sums up Failures by run, on first use.
+	Hits func() []Hit
 
 	snapshot *Snapshot
 	// named are the tests that the match names.
 	named []TestID
 	// own are the Failures that have the bug's cause.
 	own []*Failure
+}
+
+// Hit is how many of a bug's failures one run has.
+type Hit struct {
+	Run      *Run
+	Failures int
+}
+
+func (d *Dossier) hits() (hits []Hit) {
+	for _, failure := range d.Failures {
+		if len(hits) == 0 || hits[len(hits)-1].Run != failure.Run {
+			hits = append(hits, Hit{Run: failure.Run})
+		}
+		hits[len(hits)-1].Failures++
+	}
+	return hits
+}
+
+// Has reports whether a failure of the dossier's snapshot is the bug's.
+func (d *Dossier) Has(failure *Failure) bool {
+	_, found := slices.BinarySearchFunc(d.Failures, failure, compareFailures)
+	return found
+}
+
+func compareFailures(a, b *Failure) int {
+	if a.Run == b.Run {
+		return cmp.Compare(a.Ordinal, b.Ordinal)
+	}
+	return cmp.Compare(a.Run.index, b.Run.index)
 }
 
 // Dossier sorts out the failures that meet a bug's match, and those of its linked
@@ -40,18 +71,14 @@ func (s *Snapshot) Dossier(bug *Bug, tests []TestID, matched []*Failure) *Dossie
 			linked[group], matched = true, append(matched, group.Failures...)
 		}
 	}
-	slices.SortFunc(matched, func(a, b *Failure) int {
-		if a.Run == b.Run {
-			return cmp.Compare(a.Ordinal, b.Ordinal)
-		}
-		return CompareRuns(a.Run, b.Run)
-	})
+	slices.SortFunc(matched, compareFailures)
 	matched = slices.Compact(matched)
 
 	d := &Dossier{Bug: bug, snapshot: s, named: tests}
-	d.Progress = sync.OnceValue(d.progress)
+	d.Progress, d.Hits = sync.OnceValue(d.progress), sync.OnceValue(d.hits)
 	sideOf := bug.sides()
-	var before, after []*Failure
+	before := make([]*Failure, 0, len(matched))
+	var after []*Failure
 	for _, failure := range matched {
 		if failure.Run.judgesTests() && sideOf(failure.Run) != fixed {
 			before = append(before, failure)
@@ -109,8 +136,8 @@ func beyondOnePull(failures []*Failure) bool {
 	}
 	first := failures[0].Run
 	common := slices.Clone(first.Pulls)
-	for _, failure := range failures {
-		run := failure.Run
+	for i := 0; i < len(failures) && len(common) > 0; i++ {
+		run := failures[i].Run
 		common = slices.DeleteFunc(common, func(pull ci.Pull) bool {
 			return run.Repo != first.Repo || !slices.ContainsFunc(run.Pulls, func(p ci.Pull) bool { return p.Number == pull.Number })
 		})
@@ -148,6 +175,9 @@ func newCause(before []*Failure, named bool, linked map[*Group]bool) *cause {
 	c.infra = isAbout((*Failure).Infra)
 	c.outage = c.infra && isAbout(func(f *Failure) bool { return f.Run.Outage != nil })
 
+	if named {
+		return c
+	}
 	byGroup := map[*Group][]*Failure{}
 	for _, failure := range before {
 		if c.explains(failure) {

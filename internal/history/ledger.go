@@ -16,7 +16,7 @@ type ledger struct {
 	rosters []roster
 	// jobs holds each job's runs that say something about their tests.
 	jobs [][]int32
-	// rostersOf holds each job's rosters.
+	// rostersOf holds each job's rosters that list a test.
 	rostersOf [][]int32
 	// marks holds, for each test, the runs in which it failed or flaked.
 	marks [][]mark
@@ -101,7 +101,9 @@ func (l *ledger) enterRuns() {
 		l.jobs[e.job] = append(l.jobs[e.job], int32(i))
 		r := roster{run.Listed, run.Skipped, e.job}
 		if e.roster = number(rosters, r); int(e.roster) == len(l.rosters) {
-			l.rosters, l.rostersOf[e.job] = append(l.rosters, r), append(l.rostersOf[e.job], e.roster)
+			if l.rosters = append(l.rosters, r); !r.listed.IsEmpty() {
+				l.rostersOf[e.job] = append(l.rostersOf[e.job], e.roster)
+			}
 		}
 		if pull, ok := run.Pull(); ok {
 			e.pull = number(pulls, pull) + 1
@@ -166,7 +168,7 @@ func (l *ledger) enterFailures() {
 				blocking++
 			}
 			// Only a failed run's log is read, so a test found there alone has no passes to set against.
-			if run.Listed.Contains(uint32(run.Stored[position].Test)) {
+			if run.allListed || run.Listed.Contains(uint32(run.Stored[position].Test)) {
 				l.enter(failure.Test, newMark(i, position, failure))
 			}
 		}

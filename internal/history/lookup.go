@@ -17,13 +17,18 @@ func (s *Snapshot) Failure(id FailureID) *Failure {
 	if run == nil || id < 0 || NewFailureID(run.ID, id.Ordinal()) != id {
 		return nil
 	}
+	return run.Failure(id.Ordinal())
+}
+
+// Failure returns the run's failure with this ordinal, or nil.
+func (r *Run) Failure(ordinal int32) *Failure {
 	// Ordinal and position agree until a second reading changes the run.
-	if at := int(id.Ordinal()); at < len(run.Failures) && run.Failures[at].Ordinal == id.Ordinal() {
-		return &run.Failures[at]
+	if int(ordinal) < len(r.Failures) && r.Failures[ordinal].Ordinal == ordinal {
+		return &r.Failures[ordinal]
 	}
-	for i := range run.Failures {
-		if run.Failures[i].Ordinal == id.Ordinal() {
-			return &run.Failures[i]
+	for i := range r.Failures {
+		if r.Failures[i].Ordinal == ordinal {
+			return &r.Failures[i]
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package history
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -82,15 +81,15 @@ func (d *Dossier) progress() Progress {
 // the fix and of those since the bug last showed.
 func (d *Dossier) sample() (before []flake.Sample, after, quiet []int32) {
 	l := d.snapshot.ledger()
-	struck := make(map[*Run]bool, len(d.Failures))
+	struck, counted := make([]bool, len(l.Runs)), make([]bool, len(l.Runs))
 	for _, failure := range d.Failures {
-		struck[failure.Run] = false
+		struck[failure.Run.index] = true
 	}
-	pulls := map[ci.PullRef]bool{}
+	pulls := make([]bool, len(l.byPull)+1)
 	for _, failure := range d.own {
 		// One pull request counts once, since it may fail every time for reasons of its own.
-		if pull, ok := failure.Run.Pull(); !ok || !pulls[pull] || failure.Flaked {
-			struck[failure.Run], pulls[pull] = true, true
+		if pull := failure.Run.pullNumber; pull == 0 || !pulls[pull] || failure.Flaked {
+			counted[failure.Run.index], pulls[pull] = true, true
 		}
 	}
 	sideOf, passed := d.Bug.sides(), d.passes(l)
@@ -99,8 +98,8 @@ func (d *Dossier) sample() (before []flake.Sample, after, quiet []int32) {
 		if e.roster == noRoster {
 			continue
 		}
-		if counts, isStruck := struck[run]; isStruck {
-			if !counts {
+		if struck[i] {
+			if !counted[i] {
 				continue
 			}
 			if quiet = quiet[:0]; sideOf(run) == unfixed {
@@ -133,12 +132,19 @@ func (d *Dossier) passes(l *ledger) func(run int32) bool {
 			ranIn[roster] = slices.DeleteFunc(append([]TestID{}, tests...), func(t TestID) bool { return l.presenceIn(int32(roster), t) != ran })
 		}
 	}
+	failed := map[TestID][]bool{}
+	for _, test := range tests {
+		failed[test] = make([]bool, len(l.Runs))
+		for _, m := range l.marks[test] {
+			failed[test][m.run] = true
+		}
+	}
 	return func(run int32) bool {
 		here := ranIn[l.entries[run].roster]
 		if len(tests) == 0 {
 			return here != nil && l.Runs[run].Result == ci.RunSuccess
 		}
-		return slices.ContainsFunc(here, func(test TestID) bool { return l.markAt(test, run) == nil })
+		return slices.ContainsFunc(here, func(test TestID) bool { return !failed[test][run] })
 	}
 }
 
@@ -147,18 +153,26 @@ const maxWitnesses = 8
 
 // tests returns the tests of reports that the bug fails most often.
 func (d *Dossier) tests() []TestID {
-	counts := map[TestID]int{}
+	var tests []TestID
+	counts := make([]int32, d.snapshot.Len()+1)
 	for _, failure := range d.own {
-		if listed, _ := d.snapshot.Presence(failure.Run, failure.Test); listed {
-			counts[failure.Test]++
+		if !failure.Run.allListed {
+			if listed, _ := d.snapshot.Presence(failure.Run, failure.Test); !listed {
+				continue
+			}
+		}
+		if counts[failure.Test]++; counts[failure.Test] == 1 {
+			tests = append(tests, failure.Test)
 		}
 	}
 	if match := d.Bug.Match; len(d.own) == 0 && (match.Test != "" || match.Job == "") {
 		// Id 0 never runs, so a mistyped name or pattern is not verified by runs that could never fail it.
 		return append([]TestID{0}, d.named...)
 	}
-	tests := slices.SortedFunc(maps.Keys(counts), func(a, b TestID) int {
-		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(d.snapshot.Test(a).Name, d.snapshot.Test(b).Name))
+	return First(maxWitnesses, tests, func(a, b TestID) int {
+		if counts[a] != counts[b] {
+			return int(counts[b] - counts[a])
+		}
+		return cmp.Compare(d.snapshot.Test(a).Name, d.snapshot.Test(b).Name)
 	})
-	return tests[:min(len(tests), maxWitnesses)]
 }

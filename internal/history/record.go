@@ -4,6 +4,9 @@
 package history
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -48,6 +51,17 @@ type Record struct {
 	// not run. Runs with equal sets share one pointer. Aliases are not applied.
 	Listed, Skipped *roaring.Bitmap
 	Stored          []StoredFailure
+
+	checkListed sync.Once
+	allListed   bool
+}
+
+// listsAllFailures reports whether every failure is of a test in the reports, as is usual.
+func (r *Record) listsAllFailures() bool {
+	r.checkListed.Do(func() {
+		r.allListed = !slices.ContainsFunc(r.Stored, func(f StoredFailure) bool { return !r.Listed.Contains(uint32(f.Test)) })
+	})
+	return r.allListed
 }
 
 // StoredFailure is the part of a failure that aggregates need.

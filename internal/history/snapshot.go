@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 )
@@ -35,6 +36,11 @@ type Snapshot struct {
 // Run is a stored run within a snapshot.
 type Run struct {
 	*Record
+	// These repeat the record's, so that a pass over many failures stays within the processor's cache.
+	Started, Finished time.Time
+	ID                RunID
+	Job               string
+	Result            ci.RunResult
 	// Failures starts with the one that best explains the run.
 	Failures []Failure
 	// Outage is the outage that the run fell into, if any.
@@ -42,8 +48,11 @@ type Run struct {
 
 	// amidInfra marks a mass failure that is mostly plain infra.
 	amidInfra bool
+	allListed bool
 	// pullNumber tells the snapshot's pull requests apart. It is 0 for a run of none.
 	pullNumber int32
+	// index is the run's place in Snapshot.Runs.
+	index int32
 }
 
 // Pull returns the pull request that a presubmit run tested.
@@ -111,16 +120,17 @@ func (s *Snapshot) joinAliases(curation Curation) {
 }
 
 func (s *Snapshot) indexRuns(records []*Record) {
-	runs := make([]Run, 0, len(records))
 	for _, record := range records {
 		if !record.Info.Excluded {
-			runs = append(runs, Run{Record: record})
+			s.Runs = append(s.Runs, &Run{Record: record, Started: record.Started, Finished: record.Finished, ID: record.ID, Job: record.Job, Result: record.Result})
 		}
 	}
-	slices.SortFunc(runs, func(a, b Run) int { return CompareRuns(&a, &b) })
-	s.Runs = make([]*Run, len(runs))
-	for i := range runs {
-		run := &runs[i]
+	slices.SortFunc(s.Runs, CompareRuns)
+	inOrder := make([]Run, len(s.Runs))
+	for i := range inOrder {
+		run := &inOrder[i]
+		*run = *s.Runs[i]
+		run.index, run.allListed = int32(i), run.listsAllFailures()
 		s.Runs[i], s.byID[run.ID] = run, run
 		s.byJob[run.Job] = append(s.byJob[run.Job], run)
 		if pull, ok := run.Pull(); ok {

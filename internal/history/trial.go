@@ -119,12 +119,26 @@ func (trials Trials) samples() (Trials, []flake.Sample) {
 
 // Split divides trials by a trait of their runs.
 func Split[Key comparable](trials Trials, trait func(*Run) Key) map[Key]Trials {
-	parts := map[Key]Trials{}
-	for _, trial := range trials {
-		key := trait(trial.Run)
-		parts[key] = append(parts[key], trial)
+	numbers, partOf := map[Key]int32{}, make([]int32, len(trials))
+	var sizes []int
+	for i, trial := range trials {
+		if partOf[i] = number(numbers, trait(trial.Run)); int(partOf[i]) == len(sizes) {
+			sizes = append(sizes, 0)
+		}
+		sizes[partOf[i]]++
 	}
-	return parts
+	parts, free := make([]Trials, len(sizes)), make(Trials, len(trials))
+	for part, size := range sizes {
+		parts[part], free = free[:0:size], free[size:]
+	}
+	for i, trial := range trials {
+		parts[partOf[i]] = append(parts[partOf[i]], trial)
+	}
+	byKey := make(map[Key]Trials, len(parts))
+	for key, part := range numbers {
+		byKey[key] = parts[part]
+	}
+	return byKey
 }
 
 // Turn is a point at which a test's failure rate moved on one branch.

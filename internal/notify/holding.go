@@ -13,7 +13,7 @@ import (
 
 // holding returns the events that are true now, the most important of each kind first.
 func (n *Notifier) holding(ctx context.Context, now time.Time) ([]Event, error) {
-	snapshot, err := n.q.Newest(ctx)
+	snapshot, err := n.q.Refresh(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -40,13 +40,7 @@ func (s *Service) PreviewBug(ctx context.Context, fields history.BugFields) (*Bu
 	if err != nil {
 		return nil, err
 	}
-	var scan *patternScan
-	if fields.Match.Pattern != "" {
-		if scan, err = newPatternScan(fields.Match.Pattern); err != nil {
-			return nil, err
-		}
-	}
-	dossier, err := s.dossier(ctx, snapshot, &history.Bug{BugFields: fields, CreatedAt: s.Now(), UpdatedAt: s.Now()}, scan)
+	dossier, err := s.dossier(ctx, snapshot, &history.Bug{BugFields: fields, CreatedAt: s.Now(), UpdatedAt: s.Now()})
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +54,12 @@ func (s *Service) AddBug(ctx context.Context, actor string, fields history.BugFi
 	}
 	if err := s.checkGroups(ctx, &fields); err != nil {
 		return nil, err
+	}
+	// Once the bug is stored, every reader would wait for its pattern to be looked for.
+	if fields.Match.Pattern != "" {
+		if _, err := s.PreviewBug(ctx, fields); err != nil {
+			return nil, err
+		}
 	}
 	bug, err := s.store.AddBug(ctx, actor, fields)
 	if errors.Is(err, ErrBugExists) {

@@ -3,13 +3,14 @@ package query
 import (
 	"cmp"
 	"context"
-	"maps"
 	"reflect"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -35,8 +36,7 @@ func newBugLink(d *history.Dossier) BugLink {
 	}
 }
 
-// bugIndex applies the bugs to each new snapshot. It remembers what each pattern
-// matched, so that a run's text is read once. Its zero value is ready for use.
+// bugIndex applies the bugs to each new snapshot. Its zero value is ready for use.
 type bugIndex struct {
 	// required is the highest revision of the bugs that a request has seen.
 	required atomic.Int64
@@ -45,10 +45,8 @@ type bugIndex struct {
 	// bugs are as of revision.
 	bugs     []*history.Bug
 	revision int64
-	// scans hold for the runs as of the revision scannedTo.
-	scans     map[string]*patternScan
-	scannedTo int64
 
+	scans scanCache
 	clues clueCache
 }
 
@@ -106,34 +104,39 @@ func (s *Service) boardOf(ctx context.Context, snapshot *history.Snapshot) (*bug
 			return nil, err
 		}
 		index.bugs, index.revision = bugs, required
+		index.scans.keep(bugs)
 	}
-	index.forgetChanged(snapshot)
 
 	board := &bugBoard{
 		Snapshot: snapshot, revision: index.revision, byID: map[int64]*history.Dossier{}, byAddress: map[string]*history.Dossier{},
 		byGroup: map[ci.GroupID][]BugLink{}, patterns: map[string]*search.Pattern{},
 	}
 	for _, bug := range index.bugs {
-		source := bug.Match.Pattern
-		if source != "" && index.scans[source] == nil {
-			scan, err := newPatternScan(source)
+		if source := bug.Match.Pattern; source != "" {
+			scan, err := index.scans.of(source)
 			if err != nil {
 				return nil, err
 			}
-			index.scans[source] = scan
-		}
-		dossier := earlier.byID[bug.ID]
-		if dossier == nil || !reflect.DeepEqual(dossier.Bug, bug) {
-			var err error
-			if dossier, err = s.dossier(ctx, snapshot, bug, index.scans[source]); err != nil {
-				return nil, err
-			}
-		}
-		if board.add(dossier); source != "" {
-			board.patterns[source] = index.scans[source].pattern
+			board.patterns[source] = scan.pattern
 		}
 	}
-	maps.DeleteFunc(index.scans, func(source string, _ *patternScan) bool { return board.patterns[source] == nil })
+	dossiers := make([]*history.Dossier, len(index.bugs))
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, bug := range index.bugs {
+		if dossiers[i] = earlier.byID[bug.ID]; dossiers[i] == nil || !reflect.DeepEqual(dossiers[i].Bug, bug) {
+			workers.Go(func() (err error) {
+				dossiers[i], err = s.dossier(ctx, snapshot, bug)
+				return err
+			})
+		}
+	}
+	if err := workers.Wait(); err != nil {
+		return nil, err
+	}
+	for _, dossier := range dossiers {
+		board.add(dossier)
+	}
 	kept.Store(board)
 	return board, nil
 }
@@ -147,98 +150,27 @@ func (b *bugBoard) add(d *history.Dossier) {
 	}
 }
 
-// forgetChanged drops what the scans hold on runs that have been read again.
-func (index *bugIndex) forgetChanged(snapshot *history.Snapshot) {
-	if index.scans == nil {
-		index.scans = map[string]*patternScan{}
-	}
-	since := index.scannedTo
-	for _, run := range snapshot.Runs {
-		if run.Revision <= since {
-			continue
-		}
-		index.scannedTo = max(index.scannedTo, run.Revision)
-		for _, scan := range index.scans {
-			scan.scanned.Remove(uint32(run.ID))
-			delete(scan.hits, run.ID)
-		}
-	}
-}
-
-// patternScan is what one pattern matched in the runs that were scanned for it.
-type patternScan struct {
-	pattern *search.Pattern
-	scanned *roaring.Bitmap
-	hits    map[history.RunID][]history.FailureID
-}
-
-func newPatternScan(source string) (*patternScan, error) {
-	pattern, err := search.Compile(source)
-	if err != nil {
-		return nil, invalid("match.pattern", "%v", err)
-	}
-	return &patternScan{pattern: pattern, scanned: roaring.New(), hits: map[history.RunID][]history.FailureID{}}, nil
-}
-
-// dossier applies a bug to a snapshot. scan is nil for a bug without a pattern.
-func (s *Service) dossier(ctx context.Context, snapshot *history.Snapshot, bug *history.Bug, scan *patternScan) (*history.Dossier, error) {
+// dossier applies a bug to a snapshot.
+func (s *Service) dossier(ctx context.Context, snapshot *history.Snapshot, bug *history.Bug) (*history.Dossier, error) {
 	tests := testsNamed(snapshot, bug.Match.Test)
 	matched := snapshot.Candidates(bug.Match, tests)
-	if scan == nil {
+	if bug.Match.Pattern == "" {
 		return snapshot.Dossier(bug, tests, matched), nil
 	}
+	scan, err := s.bugs.scans.of(bug.Match.Pattern)
+	if err != nil {
+		return nil, err
+	}
 	if bug.Match == (history.Match{Pattern: bug.Match.Pattern}) {
-		err := s.extend(ctx, scan, runsWithFailures(snapshot))
-		return snapshot.Dossier(bug, tests, scan.failuresIn(snapshot)), err
+		err = scan.read(ctx, s.store, snapshot, runsWithFailures(snapshot), func(hits patternHits) { matched = hits.countedIn(snapshot) })
+		return snapshot.Dossier(bug, tests, matched), err
 	}
 	runs := roaring.New()
 	for _, failure := range matched {
 		runs.Add(uint32(failure.Run.ID))
 	}
-	err := s.extend(ctx, scan, runs)
-	matched = slices.DeleteFunc(matched, func(f *history.Failure) bool { return !slices.Contains(scan.hits[f.Run.ID], f.ID()) })
-	return snapshot.Dossier(bug, tests, matched), err
-}
-
-func runsWithFailures(snapshot *history.Snapshot) *roaring.Bitmap {
-	type withFailuresKey struct{}
-	return history.Memo(snapshot, withFailuresKey{}, func() *roaring.Bitmap {
-		runs := roaring.New()
-		for _, run := range snapshot.Runs {
-			if len(run.Failures) > 0 {
-				runs.Add(uint32(run.ID))
-			}
-		}
-		return runs
+	err = scan.read(ctx, s.store, snapshot, runs, func(hits patternHits) {
+		matched = keep(matched, func(f *history.Failure) bool { return slices.Contains(hits[f.Run.ID], f.ID()) })
 	})
-}
-
-// extend scans those of the runs that have not been scanned yet.
-func (s *Service) extend(ctx context.Context, scan *patternScan, runs *roaring.Bitmap) error {
-	unread := roaring.AndNot(runs, scan.scanned)
-	if unread.IsEmpty() {
-		return nil
-	}
-	ids := convert(unread.ToArray(), func(id uint32) history.RunID { return history.RunID(id) })
-	hits, err := s.store.MatchFailures(ctx, ids, scan.pattern)
-	if err != nil {
-		return err
-	}
-	for _, hit := range hits {
-		scan.hits[hit.Run()] = append(scan.hits[hit.Run()], hit)
-	}
-	scan.scanned.Or(unread)
-	return nil
-}
-
-// failuresIn returns the counted failures that the pattern matched.
-func (scan *patternScan) failuresIn(snapshot *history.Snapshot) (failures []*history.Failure) {
-	for _, run := range snapshot.Runs {
-		for _, id := range scan.hits[run.ID] {
-			if failure := snapshot.Failure(id); failure != nil && failure.Counted() {
-				failures = append(failures, failure)
-			}
-		}
-	}
-	return failures
+	return snapshot.Dossier(bug, tests, matched), err
 }

@@ -52,29 +52,26 @@ func (s *Service) newBug(d *history.Dossier) Bug {
 	now := s.Now()
 	fortnight := scope{from: now.Add(-14 * day), to: now}
 	bug := Bug{
-		Bug: *d.Bug, Failures: len(d.Failures), StillFailing: d.StillFailing(), Trend: make([]int, trendSteps),
+		Bug: *d.Bug, Failures: len(d.Failures), Runs: len(d.Hits()), StillFailing: d.StillFailing(), Trend: make([]int, trendSteps),
 		Progress: d.Progress(), Recurrences: len(d.Recurrences), Others: len(d.Others),
 	}
-	for i, failure := range d.Failures {
-		finished := &failure.Run.Finished
-		if i == 0 || d.Failures[i-1].Run != failure.Run {
-			bug.Runs++
-		}
+	yesterday, lastWeek := now.Add(-day), now.Add(-7*day)
+	for _, hit := range d.Hits() {
+		finished := &hit.Run.Finished
 		if bug.FirstSeen == nil || finished.Before(*bug.FirstSeen) {
 			bug.FirstSeen = finished
 		}
 		if bug.LastSeen == nil || finished.After(*bug.LastSeen) {
 			bug.LastSeen = finished
 		}
-		age := now.Sub(*finished)
-		if age < day {
-			bug.LastDay++
+		if finished.After(yesterday) {
+			bug.LastDay += hit.Failures
 		}
-		if age < 7*day {
-			bug.LastWeek++
+		if finished.After(lastWeek) {
+			bug.LastWeek += hit.Failures
 		}
-		if age < 14*day {
-			bug.Trend[fortnight.step(*finished)]++
+		if finished.After(fortnight.from) {
+			bug.Trend[fortnight.step(*finished)] += hit.Failures
 		}
 	}
 	return bug
@@ -98,27 +95,35 @@ func (s *Service) bugDetail(ctx context.Context, snapshot *history.Snapshot, d *
 		Bug:    s.newBug(d),
 		Causes: convert(d.Causes[:min(len(d.Causes), maxBreakdown)], func(group *history.Group) ci.GroupID { return group.ID }),
 	}
-	jobs, tests := map[string]int{}, map[history.TestID]int{}
-	for _, failure := range d.Failures {
-		jobs[failure.Run.Job]++
-		tests[failure.Test]++
+	jobs := map[string]int{}
+	for _, hit := range d.Hits() {
+		jobs[hit.Run.Job] += hit.Failures
 	}
 	for job, failures := range jobs {
 		detail.ByJob = append(detail.ByJob, JobCount{job, failures})
 	}
 	detail.ByJob = top(detail.ByJob, func(a, b JobCount) int { return cmp.Or(b.Failures-a.Failures, cmp.Compare(a.Name, b.Name)) })
-	for id, failures := range tests {
-		detail.ByTest = append(detail.ByTest, TestCount{*snapshot.Test(id), failures})
-	}
-	detail.ByTest = top(detail.ByTest, func(a, b TestCount) int {
-		return cmp.Or(b.Failures-a.Failures, cmp.Compare(a.Name, b.Name), cmp.Compare(a.Scope, b.Scope))
-	})
+	detail.ByTest = testsOfBug(snapshot, d)
 
 	examples, recurrences := newest(d.Failures), newest(d.Recurrences)
 	items, err := s.failureItems(ctx, slices.Concat(examples, recurrences, newest(d.Others)))
 	first, second := len(examples), len(examples)+len(recurrences)
 	detail.Examples, detail.RecurrenceExamples, detail.OtherExamples = items[:first:first], items[first:second:second], items[second:]
 	return detail, err
+}
+
+func testsOfBug(snapshot *history.Snapshot, d *history.Dossier) []TestCount {
+	count := func() []TestCount {
+		failures := map[history.TestID]int{}
+		for _, failure := range d.Failures {
+			failures[failure.Test]++
+		}
+		return topTests(snapshot, failures)
+	}
+	if d.Bug.ID == 0 {
+		return count() // Nobody asks about a preview twice.
+	}
+	return history.MemoDetail(snapshot, d, count)
 }
 
 // Bug returns one bug.
@@ -217,15 +222,12 @@ func (s *Service) BugFailures(ctx context.Context, id int64, page Page) (List[Fa
 	if err != nil {
 		return List[Failure]{}, err
 	}
-	wanted := make(map[*history.Failure]bool, len(dossier.Failures))
-	for _, failure := range dossier.Failures {
-		wanted[failure] = true
-	}
-	runs := slices.Compact(convert(dossier.Failures, func(f *history.Failure) *history.Run { return f.Run }))
-	list, err := pageOfFailures(board.Snapshot, runs, func(f *history.Failure) bool { return wanted[f] }, page)
+	runs := convert(dossier.Hits(), func(hit history.Hit) *history.Run { return hit.Run })
+	list, err := pageOfFailures(board.Snapshot, runs, dossier.Has, page)
 	if err != nil {
 		return List[Failure]{}, err
 	}
+	list.Total = len(dossier.Failures)
 	items, err := s.failureItems(ctx, list.Items)
 	return withItems(list, items), err
 }

@@ -70,8 +70,21 @@ func (s *Service) Failures(ctx context.Context, q FailuresQuery) (List[Failure],
 	if err != nil {
 		return List[Failure]{}, err
 	}
+	q.Page = Page{}
+	page.Total = recall(in, q, len(runs), func() int { return countFailures(runs, wanted) })
 	items, err := s.failureItems(ctx, page.Items)
 	return withItems(page, items), err
+}
+
+func countFailures(runs []*history.Run, wanted func(*history.Failure) bool) (count int) {
+	for _, run := range runs {
+		for i := range run.Failures {
+			if wanted(&run.Failures[i]) {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 func (q FailuresQuery) matcher(in *scope) (func(*history.Failure) bool, error) {
@@ -102,7 +115,7 @@ func keep[Item any](items []Item, wanted func(Item) bool) []Item {
 	return kept
 }
 
-// pageOfFailures pages through the wanted failures of runs, newest run first.
+// pageOfFailures pages through the wanted failures of runs, newest run first. It leaves the total to the caller.
 func pageOfFailures(snapshot *history.Snapshot, runs []*history.Run, wanted func(*history.Failure) bool, page Page) (list List[*history.Failure], err error) {
 	size, err := page.size()
 	if err != nil {
@@ -112,20 +125,18 @@ func pageOfFailures(snapshot *history.Snapshot, runs []*history.Run, wanted func
 	if err != nil {
 		return list, err
 	}
-	for at, run := range slices.Backward(runs) {
-		for i := range run.Failures {
+	for _, run := range slices.Backward(left) {
+		for i := from; i < len(run.Failures); i++ {
 			if !wanted(&run.Failures[i]) {
 				continue
 			}
-			list.Total++
-			switch {
-			case list.NextCursor != "", at >= len(left), at == len(left)-1 && i < from:
-			case len(list.Items) < size:
-				list.Items = append(list.Items, &run.Failures[i])
-			default:
+			if len(list.Items) == size {
 				list.NextCursor = runCursor(run, i)
+				return list, nil
 			}
+			list.Items = append(list.Items, &run.Failures[i])
 		}
+		from = 0
 	}
 	return list, nil
 }

@@ -97,6 +97,20 @@ func invalidLabel(label ci.Label) error {
 	return invalid("label", "%q is not a label; the labels are %v", label, ci.Labels)
 }
 
+// recall computes a small answer once for all who ask the same question of a scope within a minute.
+// One that looks at only a few failures or runs is not worth keeping.
+func recall[Question comparable, Answer any](in *scope, question Question, looksAt int, compute func() Answer) Answer {
+	if looksAt < 200 {
+		return compute()
+	}
+	type key struct {
+		question Question
+		filter   history.Filter
+		from, to time.Time
+	}
+	return history.MemoDetail(in.Snapshot, key{question, in.filter, in.from, in.to.Truncate(time.Minute)}, compute)
+}
+
 // has reports whether a failure and its run pass the filter.
 func (in *scope) has(failure *history.Failure) bool {
 	return in.filter.HasRun(failure.Run) && in.HasFailure(&in.filter, failure)

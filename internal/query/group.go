@@ -17,17 +17,22 @@ const maxBreakdown = 50
 // GroupDetail is a group with where it strikes and where it began.
 type GroupDetail struct {
 	Group
-	Signature   string               `json:"signature"`
-	ByJob       []Share              `json:"by_job" doc:"The 50 that it hits most."`
-	ByPlatform  []Share              `json:"by_platform" doc:"Out of the runs of the jobs that it hits."`
-	ByTest      []TestCount          `json:"by_test" doc:"The 50 that it hits most."`
+	Signature string `json:"signature"`
+	Breakdown
 	Onset       *Onset               `json:"onset,omitempty" doc:"Absent where only pull requests have it."`
-	SIG         string               `json:"sig,omitempty" doc:"The suggested owner: the SIG of most of its failures, else the owner of its main job."`
 	Repo        string               `json:"repo,omitempty" doc:"The repository of its example."`
 	Private     bool                 `json:"private,omitempty" doc:"Some of its runs are from a private source."`
 	Corrections []history.Correction `json:"corrections" doc:"Those in force on it, newest first."`
 	// Latest is the example failure, whole.
 	Latest *FailureDetail `json:"example"`
+}
+
+// Breakdown is where a group strikes.
+type Breakdown struct {
+	ByJob      []Share     `json:"by_job" doc:"The 50 that it hits most."`
+	ByPlatform []Share     `json:"by_platform" doc:"Out of the runs of the jobs that it hits."`
+	ByTest     []TestCount `json:"by_test" doc:"The 50 that it hits most."`
+	SIG        string      `json:"sig,omitempty" doc:"The suggested owner: the SIG of most of its failures, else the owner of its main job."`
 }
 
 // Share is how many of a job's or a platform's runs have a cause.
@@ -61,7 +66,8 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 	if group == nil {
 		return nil, notFound("group", id)
 	}
-	impact := d.ImpactOf(group, d.filter)
+	type impactKey ci.GroupID
+	impact := recall(d.scope, impactKey(group.ID), len(group.Failures), func() *history.Impact { return d.ImpactOf(group, d.filter) })
 	if impact.Last == nil && f.Since == "" {
 		f.Since = AllTime
 		return s.Group(ctx, id, f)
@@ -76,7 +82,8 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 	}
 	detail.Signature, detail.Repo = detail.Latest.Signature, detail.Latest.InRun.Repo
 	detail.Private = slices.ContainsFunc(group.Failures, func(f *history.Failure) bool { return f.Run.Private })
-	detail.breakDown(d.scope, d.spreadOf(group))
+	type breakdownKey ci.GroupID
+	detail.Breakdown = recall(d.scope, breakdownKey(group.ID), len(group.Failures), func() Breakdown { return d.breakDown(d.spreadOf(group), detail.Failures) })
 	if lastGood, firstBad := d.Onset(group); firstBad != nil {
 		detail.Onset = newOnset(lastGood, firstBad)
 	}
@@ -88,7 +95,7 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 	return detail, err
 }
 
-func (g *GroupDetail) breakDown(in *scope, found spread) {
+func (in *scope) breakDown(found spread, total int) (g Breakdown) {
 	platforms := map[string]flake.Rate{}
 	owners := map[string]string{}
 	for job, hit := range found.runsByJob {
@@ -109,23 +116,34 @@ func (g *GroupDetail) breakDown(in *scope, found spread) {
 
 	sigs := map[string]int{}
 	for id, failures := range found.failuresByTest {
-		g.ByTest = append(g.ByTest, TestCount{*in.Test(id), failures})
 		sigs[in.Test(id).SIG] += failures
 	}
-	g.ByTest = top(g.ByTest, func(a, b TestCount) int {
-		return cmp.Or(b.Failures-a.Failures, cmp.Compare(a.Name, b.Name), cmp.Compare(a.Scope, b.Scope))
-	})
+	g.ByTest = topTests(in.Snapshot, found.failuresByTest)
 	for _, sig := range slices.Sorted(maps.Keys(sigs)) {
-		if 2*sigs[sig] >= g.Failures {
+		if 2*sigs[sig] >= total {
 			g.SIG = sig
 		}
 	}
 	if g.SIG == "" && len(g.ByJob) > 0 {
 		g.SIG = owners[g.ByJob[0].Name]
 	}
+	return g
 }
 
 func top[Item any](items []Item, order func(a, b Item) int) []Item {
-	slices.SortFunc(items, order)
-	return orEmpty(items[:min(len(items), maxBreakdown)])
+	return history.First(maxBreakdown, items, order)
+}
+
+// topTests returns the tests with the most failures.
+func topTests(snapshot *history.Snapshot, failures map[history.TestID]int) []TestCount {
+	counts := make([]TestCount, 0, len(failures))
+	for id, n := range failures {
+		counts = append(counts, TestCount{*snapshot.Test(id), n})
+	}
+	return top(counts, func(a, b TestCount) int {
+		if a.Failures != b.Failures {
+			return b.Failures - a.Failures
+		}
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Scope, b.Scope))
+	})
 }

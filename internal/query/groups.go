@@ -145,6 +145,11 @@ type spread struct {
 }
 
 func (in *scope) spreadOf(group *history.Group) spread {
+	type spreadKey ci.GroupID
+	return recall(in, spreadKey(group.ID), len(group.Failures), func() spread { return in.findSpread(group) })
+}
+
+func (in *scope) findSpread(group *history.Group) spread {
 	found := spread{
 		example:   group.Failures[len(group.Failures)-1],
 		runsByJob: map[string]int{}, failuresByTest: map[history.TestID]int{}, trend: make([]int, trendSteps),
@@ -177,6 +182,7 @@ func (in *scope) spreadOf(group *history.Group) spread {
 
 // step returns which point of a sparkline a time falls in.
 func (in *scope) step(at time.Time) int {
-	length := max(1, in.to.Sub(in.from)/trendSteps)
-	return min(max(0, int(at.Sub(in.from)/length)), trendSteps-1)
+	length := max(1, (in.to.UnixMicro()-in.from.UnixMicro())/trendSteps)
+	// Time.Sub takes several times as long, and this runs for every failure.
+	return min(max(0, int((at.UnixMicro()-in.from.UnixMicro())/length)), trendSteps-1)
 }

@@ -103,12 +103,12 @@ func trueFirst(a, b bool) int {
 
 // wordMatcher returns a test for names that contain each of the words, in any case.
 func wordMatcher(words string) func(name string) bool {
-	wanted := strings.Fields(strings.ToLower(words))
-	return func(name string) bool {
-		if len(wanted) == 0 {
-			return true
-		}
-		name = strings.ToLower(name)
-		return !slices.ContainsFunc(wanted, func(word string) bool { return !strings.Contains(name, word) })
-	}
+	wanted := foldedWords(words)
+	return func(name string) bool { return len(wanted) == 0 || holdsAll(strings.ToLower(name), wanted) }
+}
+
+func foldedWords(words string) []string { return strings.Fields(strings.ToLower(words)) }
+
+func holdsAll(text string, words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }

@@ -59,7 +59,7 @@ func (s *Service) Pull(ctx context.Context, q PullQuery) (*Pull, error) {
 	if err != nil {
 		return nil, err
 	}
-	state := snapshot.PullState(*ref, q.Commit, q.Audience)
+	state := history.MemoDetail(snapshot, q, func() history.PullState { return snapshot.PullState(*ref, q.Commit, q.Audience) })
 	pull := &Pull{PullRef: *ref, Commit: state.Head.SHA, Title: state.Head.Title, Author: state.Head.Author}
 	if pull.Checks, err = s.runItems(ctx, state.Checks); err != nil {
 		return nil, err

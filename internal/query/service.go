@@ -124,15 +124,20 @@ func (s *Service) publish(next *loaded) {
 	}
 }
 
+// Refresh is Newest for a caller that nobody waits for. It takes longer, so that readers need not.
+func (s *Service) Refresh(ctx context.Context) (*history.Snapshot, error) {
+	next, err := s.load(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer s.publish(next)
+	return next.snapshot, s.warm(ctx, next.snapshot)
+}
+
 // Follow keeps the snapshot current until ctx ends, so that requests seldom wait for one.
 func (s *Service) Follow(ctx context.Context, logger *slog.Logger) {
 	for {
-		next, err := s.load(ctx, 0)
-		if err == nil {
-			err = s.warm(ctx, next.snapshot)
-			s.publish(next)
-		}
-		if err != nil && ctx.Err() == nil {
+		if _, err := s.Refresh(ctx); err != nil && ctx.Err() == nil {
 			logger.Warn("cannot load new runs", "error", err)
 		}
 		select {
@@ -151,7 +156,10 @@ func (s *Service) warm(ctx context.Context, snapshot *history.Snapshot) error {
 		if err != nil {
 			return err
 		}
-		in.placeCauses()
+		causes := in.placeCauses()
+		for _, cause := range causes[:min(len(causes), DefaultLimit)] {
+			in.spreadOf(cause.Group)
+		}
 		in.chart()
 		in.health().Failing()
 		in.health().Flakes()

@@ -70,10 +70,18 @@ func (s *Service) Test(ctx context.Context, id history.TestID, f Filter) (*TestD
 	if err != nil {
 		return nil, err
 	}
+	type detailKey history.TestID
+	detail := recall(in, detailKey(id), len(in.Runs), func() TestDetail { return in.newTestDetail(id) })
+	detail.Causes, err = s.describeCauses(ctx, in.Snapshot, detail.Causes)
+	return &detail, err
+}
+
+// newTestDetail leaves out the causes' summaries and bugs.
+func (in *scope) newTestDetail(id history.TestID) TestDetail {
 	health := in.health()
 	trials := health.Trials(id)
 	byJob := history.Split(trials, func(run *history.Run) string { return run.Job })
-	detail := &TestDetail{
+	detail := TestDetail{
 		Test:     in.newTest(health, id),
 		Formerly: convert(in.FormerTests(id), func(id history.TestID) history.Test { return *in.Test(id) }),
 		Jobs:     len(byJob), ByJob: partHealth(byJob),
@@ -89,8 +97,8 @@ func (s *Service) Test(ctx context.Context, id history.TestID, f Filter) (*TestD
 	for i := range detail.Steps {
 		detail.Steps[i] = TestStep{From: in.from.Add(in.to.Sub(in.from) / trendSteps * time.Duration(i)), Tally: byStep[i].Tally()}
 	}
-	detail.Causes, err = s.testCauses(ctx, in, trials, detail.Passed+detail.Failed+detail.Flaked)
-	return detail, err
+	detail.Causes = testCauses(trials, detail.Passed+detail.Failed+detail.Flaked)
+	return detail
 }
 
 func partHealth(parts map[string]history.Trials) []PartHealth {
@@ -105,7 +113,7 @@ func partHealth(parts map[string]history.Trials) []PartHealth {
 	})
 }
 
-func (s *Service) testCauses(ctx context.Context, in *scope, trials history.Trials, ran int) ([]TestCause, error) {
+func testCauses(trials history.Trials, ran int) []TestCause {
 	counts, newest := map[*history.Group]int{}, map[*history.Group]*history.Failure{}
 	for _, trial := range trials {
 		if failure := trial.Failure; failure != nil {
@@ -113,25 +121,28 @@ func (s *Service) testCauses(ctx context.Context, in *scope, trials history.Tria
 			newest[failure.Group] = failure
 		}
 	}
-	bugs, err := s.groupBugs(ctx, in.Snapshot)
-	if err != nil {
-		return nil, err
-	}
 	var causes []TestCause
 	for group, failure := range newest {
 		causes = append(causes, TestCause{
 			Cause: Cause{FailureID: failure.ID(), GroupID: group.ID, Stage: failure.Stage, Label: failure.Label(), Confidence: failure.Confidence()},
-			Rate:  flake.NewRate(counts[group], ran), LastSeen: failure.Run.Finished, Bugs: orEmpty(bugs[group.ID]),
+			Rate:  flake.NewRate(counts[group], ran), LastSeen: failure.Run.Finished,
 		})
 	}
-	causes = top(causes, func(a, b TestCause) int {
+	return top(causes, func(a, b TestCause) int {
 		return cmp.Or(b.Rate.Failures-a.Rate.Failures, b.LastSeen.Compare(a.LastSeen), cmp.Compare(a.GroupID, b.GroupID))
 	})
-	headlines, err := s.store.Headlines(ctx, convert(causes, func(cause TestCause) history.FailureID { return cause.FailureID }))
-	for i := range causes {
-		causes[i].Summary = headlines[causes[i].FailureID].Summary
+}
+
+func (s *Service) describeCauses(ctx context.Context, snapshot *history.Snapshot, causes []TestCause) ([]TestCause, error) {
+	bugs, err := s.groupBugs(ctx, snapshot)
+	if err != nil {
+		return nil, err
 	}
-	return causes, err
+	headlines, err := s.store.Headlines(ctx, convert(causes, func(cause TestCause) history.FailureID { return cause.FailureID }))
+	return convert(causes, func(cause TestCause) TestCause {
+		cause.Summary, cause.Bugs = headlines[cause.FailureID].Summary, orEmpty(bugs[cause.GroupID])
+		return cause
+	}), err
 }
 
 // TestRun is what happened to a test in one run.

@@ -33,12 +33,19 @@ type Test struct {
 func (in *scope) health() *history.Health { return in.HealthIn(in.filter) }
 
 func (in *scope) newTest(health *history.Health, id history.TestID) Test {
-	test := Test{Test: *in.Test(id), Health: newHealth(health.Tally(id), health.State(id)), Trend: make([]int, trendSteps)}
-	for failure := range health.OwnFailures(id) {
-		test.Trend[in.step(failure.Run.Finished)]++
-		test.LastFailure, test.LastFailed = failure.ID(), &failure.Run.Finished
-	}
-	return test
+	type testKey history.TestID
+	return recall(in, testKey(id), len(in.FailuresOfTest(id)), func() Test {
+		test := Test{Test: *in.Test(id), Health: newHealth(health.Tally(id), health.State(id)), Trend: make([]int, trendSteps)}
+		var last *history.Failure
+		for failure := range health.OwnFailures(id) {
+			test.Trend[in.step(failure.Run.Finished)]++
+			last = failure
+		}
+		if last != nil {
+			test.LastFailure, test.LastFailed = last.ID(), new(last.Run.Finished)
+		}
+		return test
+	})
 }
 
 // TestsQuery picks tests. The filter's label keeps those that have a failure with it.
@@ -79,14 +86,16 @@ func (s *Service) listTests(ctx context.Context, q TestsQuery, ranked func(*scop
 	if err != nil {
 		return List[Test]{}, err
 	}
-	health, hasWords := in.health(), wordMatcher(q.Words)
-	list, err := pageOf(history.Pick(ranked(in, health), func(id history.TestID) bool {
-		test := in.Test(id)
-		return (in.filter.SIG == "" || test.SIG == in.filter.SIG) &&
-			(q.Words == "" || hasWords(test.Scope+" "+test.Name)) &&
-			(q.Label == "" || slices.ContainsFunc(in.FailuresOfTest(id), in.has)) &&
-			(q.State == "" || health.Is(id, q.State))
-	}), q.Page)
+	health, words := in.health(), foldedWords(q.Words)
+	tests := ranked(in, health)
+	if q.SIG != "" || q.Words != "" || q.Label != "" || q.State != "" {
+		tests = history.Pick(tests, func(id history.TestID) bool {
+			return (in.filter.SIG == "" || in.Test(id).SIG == in.filter.SIG) && holdsAll(in.FoldedName(id), words) &&
+				(q.Label == "" || slices.ContainsFunc(in.FailuresOfTest(id), in.has)) &&
+				(q.State == "" || health.Is(id, q.State))
+		})
+	}
+	list, err := pageOf(tests, q.Page)
 	return withItems(list, convert(list.Items, func(id history.TestID) Test { return in.newTest(health, id) })), err
 }
 

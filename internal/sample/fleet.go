@@ -96,7 +96,7 @@ func (f *Fleet) Run(i int) *Run {
 	}
 	flakes := random.IntN(6)
 	if job%5 == 4 {
-		flakes += 105
+		flakes += 123
 	}
 	strike(ci.Flaked, flakes, usual)
 	random.Shuffle(len(run.Cases), func(a, b int) { run.Cases[a], run.Cases[b] = run.Cases[b], run.Cases[a] })
