@@ -100,14 +100,14 @@ func (s *Store) RulesVersion(ctx context.Context, id history.RunID) (version str
 	return version, notFound(err)
 }
 
-// loadFailures returns a run's failures in order, or only the one with the given ordinal.
-func loadFailures(ctx context.Context, tx pgx.Tx, run history.RunID, ordinal *int32) ([]ci.Failure, []history.TestID, error) {
+// loadFailures returns a run's failures in order, or only the one with the given ordinal, and the ids of their tests.
+func loadFailures(ctx context.Context, tx pgx.Tx, run history.RunID, ordinal *int32) ([]ci.Failure, map[ci.TestKey]history.TestID, error) {
 	type textRefs struct {
 		all, output *contentID
 		start, size int
 	}
 	var refs []textRefs
-	var tests []history.TestID
+	tests := map[ci.TestKey]history.TestID{}
 	var wanted []contentID
 	rows, _ := tx.Query(ctx, `SELECT f.name, f.kind, f.wraps, f.stage, f.flaked, f.informing, f.group_id,
 			(SELECT signature FROM groups WHERE id = f.group_id), f.test_id, t.key, t.scope, t.name,
@@ -128,7 +128,7 @@ func loadFailures(ctx context.Context, tx pgx.Tx, run history.RunID, ordinal *in
 		detail, err := unpackDetail(packed)
 		f.Test.Key, ref.size = ci.TestKey(key), detail.MessageSize
 		f.Step, f.Suite, f.Message, f.Output, f.Verdict = detail.Step, detail.Suite, detail.Message, detail.Output, detail.Verdict
-		refs, tests = append(refs, ref), append(tests, test)
+		refs, tests[f.Test.Key] = append(refs, ref), test
 		if ref.output != nil {
 			wanted = append(wanted, *ref.output)
 		}

@@ -34,7 +34,7 @@ func (s *Store) Rejudge(ctx context.Context, id history.RunID, judge func(*ci.Ru
 		if err != nil {
 			return err
 		}
-		var tests []history.TestID
+		var tests map[ci.TestKey]history.TestID
 		if analysis.Failures, tests, err = loadFailures(ctx, tx, id, nil); err != nil {
 			return err
 		}
@@ -43,7 +43,12 @@ func (s *Store) Rejudge(ctx context.Context, id history.RunID, judge func(*ci.Ru
 		}
 
 		judge(run, analysis)
-		if err := packed.addFailures(analysis.Failures, tests); err != nil {
+		// Judging may have put the failures in a new order.
+		ids := make([]history.TestID, len(analysis.Failures))
+		for i := range analysis.Failures {
+			ids[i] = tests[analysis.Failures[i].Test.Key]
+		}
+		if err := packed.addFailures(analysis.Failures, ids); err != nil {
 			return err
 		}
 		if _, err := replaceRun(ctx, tx, run, analysis, packed, true); err != nil {

@@ -232,3 +232,18 @@ func TestPatternsMatchMessagesAndEvidenceButNotNamesOrNoise(t *testing.T) {
 		}
 	}
 }
+
+func TestFailuresKeepTheirTestsWhenNewRulesReorderThem(t *testing.T) {
+	db := storetest.New(t)
+	id := saveRun(t, db, runNumbered(1), analysisFailing("a", "b"))
+	if err := db.Rejudge(t.Context(), id, func(_ *ci.Run, analysis *ci.Analysis) { slices.Reverse(analysis.Failures) }); err != nil {
+		t.Fatal(err)
+	}
+	snapshot := advance(t, feedOf(db))
+	for position, want := range []string{"b", "a"} {
+		failure := snapshot.Run(id).Failures[position]
+		if got := snapshot.Test(failure.Test).Name; got != want || failure.Group.ID != ci.GroupID(want[0]) {
+			t.Errorf("failure %d is of test %s and group %v, want both of %s", position, got, failure.Group.ID, want)
+		}
+	}
+}
