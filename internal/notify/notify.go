@@ -29,7 +29,9 @@ const (
 	forgetAfter = 24 * time.Hour
 	// maxBurst is how many events of one kind a target gets from one check.
 	maxBurst = 10
-	couriers = 4
+	// stuckAfter is how long a backfill may stand still and yet hold events back. It outlasts the longest poll.
+	stuckAfter = 30 * time.Minute
+	couriers   = 4
 )
 
 // Options configures a Notifier.
@@ -42,9 +44,10 @@ type Options struct {
 // Notifier finds and delivers events. Any number of them can share a database.
 type Notifier struct {
 	Options
-	db    *store.Store
-	q     *query.Service
-	queue *river.Client[pgx.Tx]
+	db       *store.Store
+	q        *query.Service
+	queue    *river.Client[pgx.Tx]
+	backfill backfill
 }
 
 // New prepares the queue of deliveries.
@@ -86,17 +89,17 @@ func (n *Notifier) Run(ctx context.Context) error {
 	}
 }
 
-// Check queues, for each target, the recent events that it has not had.
+// Check queues, for each target, the recent events that it has not had. It is not safe for concurrent use.
 func (n *Notifier) Check(ctx context.Context) error {
 	hooks, err := n.db.Webhooks(ctx)
 	if err != nil || len(hooks) == 0 {
 		return err
 	}
+	now := time.Now()
 	// Until a backfill ends, any old group would pass for a new one.
-	if progress, err := n.db.Progress(ctx); err != nil || progress.Backfilling {
+	if progress, err := n.db.Progress(ctx); err != nil || n.backfill.moving(progress, now) {
 		return err
 	}
-	now := time.Now()
 	events, err := n.holding(ctx, now)
 	if err != nil {
 		return err
@@ -117,6 +120,29 @@ func (n *Notifier) Check(ctx context.Context) error {
 		}
 	}
 	return n.db.ForgetEvents(ctx, keysOf(events), now, forgetAfter)
+}
+
+// backfill is how many runs a backfill had left at the last check, and since when.
+type backfill struct {
+	left  int
+	moved time.Time
+}
+
+// moving reports whether a backfill is under way and will end. One does not if
+// its source cannot be listed, or if the `ingest run` behind it was stopped.
+func (b *backfill) moving(progress store.Progress, now time.Time) bool {
+	if !progress.Backfilling {
+		*b = backfill{}
+		return false
+	}
+	left := 0
+	for _, source := range progress.Sources {
+		left += source.Backfill
+	}
+	if left != b.left || b.moved.IsZero() {
+		*b = backfill{left, now}
+	}
+	return now.Sub(b.moved) < stuckAfter
 }
 
 func keysOf(events []Event) []string {

@@ -279,3 +279,22 @@ func TestTextStaysTextAndHoldsNoSecret(t *testing.T) {
 		t.Errorf("got %+v", message)
 	}
 }
+
+func TestABackfillThatStandsStillHoldsNothingBack(t *testing.T) {
+	r := newRig(t, storetest.New(t))
+	r.add(Target{URL: unreached, Events: []string{NewGroup}})
+	source, _, err := r.db.AddSource(t.Context(), "gs://bucket", 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.save("a", time.Hour, 1)
+	r.expect("during a search")
+
+	r.backfill.moved = r.backfill.moved.Add(-2 * stuckAfter)
+	if err := r.db.AddFound(t.Context(), store.Discovery{Source: source, Paths: []string{"logs/a/1"}}); err != nil {
+		t.Fatal(err)
+	}
+	r.expect("during a long backfill that moves")
+	r.backfill.moved = r.backfill.moved.Add(-2 * stuckAfter)
+	r.expect("once it stands still", "group.new Cause 1.")
+}
