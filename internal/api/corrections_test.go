@@ -73,3 +73,9 @@ func TestShift(t *testing.T) {
 	equal(t, "columns", len(get[query.Grid](s, "/grid?job=e2e").Runs), 2)
 	equal(t, "jobs", fmt.Sprint(get[query.Choices](s, "/choices").Jobs), "[e2e]")
 }
+
+func TestASnoozeForEverLeavesItsGroupReadable(t *testing.T) {
+	s, first, _ := twoCauses(t)
+	s.ok("PUT /groups/"+first.GroupID.String()+"/snooze", `{"until": "9999-12-31T23:59:59-05:00"}`)
+	equal(t, "snoozed causes", get[query.Shift](s, "/shift?queue=snoozed").Causes.Total, 1)
+}

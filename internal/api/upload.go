@@ -49,8 +49,12 @@ func (s *server) upload(ctx context.Context, in *uploadInput) (none query.Run, e
 		return none, &query.InvalidError{Field: "pull", Reason: "give pull, pull_sha and repo together"}
 	case finished.After(s.q.Now().Add(clockSkew)):
 		return none, &query.InvalidError{Field: "finished", Reason: "it is in the future"}
+	case !ci.Plausible(finished):
+		return none, &query.InvalidError{Field: "finished", Reason: "it is before 1970"}
 	case in.Started.After(finished.Add(clockSkew)):
 		return none, &query.InvalidError{Field: "started", Reason: "it is later than finished"}
+	case !ci.Plausible(cmp.Or(in.Started, finished)):
+		return none, &query.InvalidError{Field: "started", Reason: "it is before 1970"}
 	}
 	return withFiles(s, in.FileBody, "body", func(files []triage.File) (query.Run, error) {
 		if err := placeFiles(ctx, files); err != nil {

@@ -38,3 +38,7 @@ func ParseMoment(text string, now time.Time) (time.Time, error) {
 	}
 	return time.Time{}, fmt.Errorf("%q is not a time; write it as 14d, 36h, 2026-05-01 or 2026-05-01T12:00:00Z", text)
 }
+
+// Plausible reports whether a run can have this time. One that it cannot may be
+// beyond what JSON can write, and would fail every list that holds the run.
+func Plausible(t time.Time) bool { return t.Year() >= 1970 && t.Year() < 2200 }

@@ -15,6 +15,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"golang.org/x/sync/errgroup"
@@ -63,6 +64,11 @@ func (f *Folder) Describe(ctx context.Context) (*Description, error) {
 			return nil, err
 		}
 		m.job.Spec.Hidden = bytes.Contains(bytes.Join(bytes.Fields(text), nil), []byte(`"hidden":true`))
+	}
+	for _, at := range []*time.Time{&m.job.Status.Started, &m.job.Status.Completed} {
+		if !ci.Plausible(*at) {
+			*at = time.Time{}
+		}
 	}
 	d := &Description{Hidden: m.job.Spec.Hidden, Run: ci.Run{
 		Source: f.source.origin, Path: f.path.Path, Job: f.path.Job, BuildID: f.path.BuildID, Type: f.path.Type,

@@ -32,6 +32,10 @@ func (s *Service) Snooze(ctx context.Context, actor string, groups []ci.GroupID,
 	if err != nil {
 		return err
 	}
+	// "For ever" is often written as the end of 9999, which a time zone takes past what JSON can write.
+	if latest := s.Now().AddDate(100, 0, 0); until.After(latest) {
+		until = latest
+	}
 	act := store.Act{Actor: actor, Action: "snooze", Subject: fmt.Sprintf("groups %v until %s", groups, until.UTC().Format(time.RFC3339))}
 	return s.store.Snooze(ctx, act, groups, until)
 }

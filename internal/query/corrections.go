@@ -109,7 +109,7 @@ func (s *Service) MarkOutage(ctx context.Context, by By, outage history.MarkedOu
 	_, badPattern := regexp.Compile(outage.Jobs[:min(len(outage.Jobs), maxJobPattern)])
 	var err error
 	switch {
-	case outage.Start.IsZero():
+	case !ci.Plausible(outage.Start):
 		err = invalid("start", "give the time at which the outage began")
 	case !outage.End.After(outage.Start):
 		err = invalid("end", "it must be later than the start")

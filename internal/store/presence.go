@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"net"
 	"slices"
 	"sync"
@@ -85,11 +86,13 @@ func (s *Store) RescueJobs(ctx context.Context, kind string) (int64, error) {
 // Unavailable reports whether an error from the store says that the database is
 // down, full, read-only or busy, and not that it refuses what it was given.
 func Unavailable(err error) bool {
+	if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {
+		return true
+	}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		// Connection, transaction state, rollback, resources, operator, system.
 		return slices.Contains([]string{"08", "25", "40", "53", "57", "58"}, refusal.Code[:min(2, len(refusal.Code))])
 	}
 	_, network := errors.AsType[*net.OpError](err)
-	_, connecting := errors.AsType[*pgconn.ConnectError](err)
-	return network || connecting || pgconn.SafeToRetry(err)
+	return network || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err)
 }
