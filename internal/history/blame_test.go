@@ -111,6 +111,20 @@ func TestBlame(t *testing.T) {
 			w.presubmit("unit", 109, 69.5, flake)
 			w.tries(1, flake)
 		}, history.Unclear},
+		"a rare mistake that others make": {func(w *world) {
+			for hour := range 20 {
+				w.periodic("periodic", float64(hour))
+			}
+			otherPulls(w, 3, flake)
+			w.tries(1, flake)
+		}, history.Unclear},
+		"a mistake that others make later": {func(w *world) {
+			w.presubmit("unit", 1, 60, flake)
+			otherPulls(w, 4, flake)
+			for hour := range 30 {
+				w.periodic("periodic", float64(70+hour))
+			}
+		}, history.Unclear},
 		"merged, and then failing": {func(w *world) {
 			w.tries(1, flake)
 			for hour := range 10 {

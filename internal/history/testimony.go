@@ -21,6 +21,8 @@ const (
 	manyPulls = 8
 	// A cause keeps to pull requests if chance would keep a flake from merged code less often than this.
 	unmergedBelow = 0.2
+	// minScatteredRate lets 20 passes of merged code outweigh a few pull requests, however rare the cause.
+	minScatteredRate = 0.08
 	// maxWidening is how many times more tests a cause may hit here than in a run that excuses it.
 	maxWidening = 3
 	// One sound witness is proof only while it makes a recent rate of at least minLoneRate.
@@ -103,7 +105,7 @@ func (c court) hear(failure *Failure, width int, within reach) testimony {
 	}
 	c.countRuns(&heard, failure, within)
 	if merged, pulls := heard.sources(repeated); merged == 0 && pulls >= minOtherPulls && !failure.Infra() {
-		heard.soundBase = c.passesWhenMerged(failure, heard.recentRate(), heard.witnesses[0].run.Started)
+		heard.soundBase = c.passesWhenMerged(failure, within, heard.recentRate(), heard.witnesses[0].run.Started)
 	}
 	// A cause that came with the change, or has broken everything since, may be the change merged.
 	if within.anyBase && (heard.broken() || heard.isNew(stoppedBelow)) {
@@ -123,7 +125,11 @@ func (c court) hear(failure *Failure, width int, within reach) testimony {
 		}
 	}
 	if merged, pulls := heard.sources(doubtful); merged == 0 && pulls >= minOtherPulls {
-		heard.onlyPulls = c.passesWhenMerged(failure, heard.rate().Rate, time.Time{})
+		rate := heard.rate().Rate
+		if pulls < manyPulls {
+			rate = max(rate, minScatteredRate)
+		}
+		heard.onlyPulls = c.passesWhenMerged(failure, within, rate, time.Time{})
 	}
 	return heard
 }
@@ -139,13 +145,14 @@ func (t *testimony) untilLastSound() testimony {
 }
 
 // passesWhenMerged reports whether merged code has run the test so often, since a time, that a fault of this rate would have shown.
-func (c court) passesWhenMerged(failure *Failure, rate float64, since time.Time) bool {
+func (c court) passesWhenMerged(failure *Failure, within reach, rate float64, since time.Time) bool {
+	within.otherJobs = true
 	chance := 1.0
 	for _, run := range slices.Backward(c.Runs) {
 		if run.Started.Before(since) {
 			break
 		}
-		if !run.Type.Merged() || !c.admits(run, failure, reach{otherJobs: true}) {
+		if !run.Type.Merged() || !c.admits(run, failure, within) {
 			continue
 		}
 		if failure.Group.has(run) {
