@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,14 +18,14 @@ var bindingRules = []*Rule{
 		Doc:    "A volume cannot be attached or mounted, because its pod was bound to a node in another zone.",
 		Action: "Check that the PersistentVolume has node affinity for its zone, and that its storage class binds with WaitForFirstConsumer.",
 		Literals: anyOf("ZoneMismatch|same availability zone|same availability_zone|not in the same zone|must be in the same zone|is not in zone",
-			"ZoneNotMatch|NotInSameZone|different availability|NodeAffinity check failed"),
+			"ZoneNotMatch|NotInSameZone|persistent disk not found|different availability|NodeAffinity check failed"),
 		Check: checkVolumeZone,
 	},
 	{
 		ID: "bound-to-full-node", Label: ci.PlacementBug, Confidence: ci.Medium, OverInfra: true,
 		Doc:      "A pod is bound to a node that has no room for it: the scheduler logs so itself, or the kubelet rejects the pod with OutOfcpu or the like.",
 		Action:   "Compare the scheduler's view of the node with the kubelet's: static pods, pods still terminating, a second scheduler.",
-		Literals: anyOf("exceeds capacity|have enough resource|OutOfcpu|OutOfmemory|OutOfpods"), Check: checkFullNode,
+		Literals: anyOf("exceeds capacity|have enough resource|OutOfcpu|OutOfmemory|OutOfpods|OutOfephemeral|OutOfhugepages|OutOfnvidia|devices unavailable for"), Check: checkFullNode,
 	},
 	{
 		ID: "kubelet-refused-binding", Label: ci.PlacementBug, Confidence: ci.Low,
@@ -34,9 +35,9 @@ var bindingRules = []*Rule{
 	},
 	{
 		ID: "bound-twice", Label: ci.PlacementBug, Confidence: ci.Medium,
-		Doc:      "The scheduler assumes or binds one pod on two nodes.",
+		Doc:      "The scheduler assumes or binds one pod twice, or finds its cache at odds with where a pod is.",
 		Action:   "Look for a retry that schedules a pod again while its first binding is under way, or for two schedulers of one name.",
-		Literals: anyOf("assumePod|Attempting to bind|Successfully assigned|Successfully bound pod|is already assigned to node|was assumed on"), Check: checkBoundTwice,
+		Literals: anyOf("assumePod|Attempting to bind|Successfully assigned|Successfully bound pod|is already assigned to node|was assumed |be assumed|get assumed|on a different node than|to a different node than|cache is corrupted"), Check: checkBoundTwice,
 	},
 	{
 		ID: "bound-to-unfit-node", Label: ci.PlacementBug, Confidence: ci.Medium, OverInfra: true,
@@ -49,7 +50,7 @@ var bindingRules = []*Rule{
 		ID: "daemonset-misplaced", Label: ci.PlacementBug, Confidence: ci.Medium,
 		Doc:      "A DaemonSet without a node selector wants no node and deletes its pods, or has pods on nodes where they should not run.",
 		Action:   "Read the DaemonSet controller's log for why it rules the nodes in or out.",
-		Literals: anyOf("Desired Number of Nodes Scheduled"), Check: checkDaemonSet,
+		Literals: anyOf("Desired Number of Nodes Scheduled|numberMisscheduled"), Check: checkDaemonSet,
 	},
 }
 
@@ -62,6 +63,8 @@ var zoneMismatches = []kube.Pattern{
 	kube.NewPattern("cannot be attached to the VM because it is not in ", `(?:the same )?zone`),
 	kube.NewPattern("must be in the same zone", ``),
 	kube.NewPattern("NodeAffinity check failed for volume", ``),
+	// Google's driver looks for a disk only in the zone of the node.
+	kube.NewPattern("persistent disk not found", `: diskName=\S+\s+zone=`),
 }
 
 var volumeName = lazily(`(?i)\b(?:volume|disk) \\*["']?((?:vol|pvc|pv|local-pv)-[\w-]+)`)
@@ -86,8 +89,15 @@ func checkVolumeZone(s *Subject) *ci.Verdict {
 	if strings.HasPrefix(log[m.Start:], "NodeAffinity") {
 		v.Summary, v.Confidence = "A pod was bound to a node outside the node affinity of "+volume+".", ci.Medium
 	}
+	if strings.HasPrefix(log[m.Start:], "persistent disk") {
+		v.Summary, v.Confidence = "A pod was bound to a node whose zone does not hold "+volume+".", ci.Low
+		v.Missing = []string{"The disk's zone, to show that it is elsewhere and was not deleted."}
+	}
 	if s.waiting() && !s.Plain.Confidence.Sure() {
-		v.Confidence = ci.Medium
+		v.Confidence = cmp.Or(v.Confidence, ci.Medium)
+		return v
+	}
+	if !s.inTest && s.short() && s.Plain.Label.Infra() && !s.Plain.Confidence.Sure() {
 		return v
 	}
 	return s.bearingOf(m.Span, "").settle(v)
@@ -96,7 +106,8 @@ func checkVolumeZone(s *Subject) *ci.Verdict {
 var (
 	overCapacity  = kube.NewPattern("requested resources ", `(\d+) from existing pods exceeds capacity (\d+) on node ([\w.-]*\w)`)
 	kubeletNoRoom = kube.NewPattern("have enough resource: ", `([\w./-]+),\s+requested:\s+(\d+),[\s>\d:.TZ-]*?used:\s+(\d+),\s+capacity:\s+(\d+)`)
-	outOfResource = kube.NewPattern("OutOf", `(cpu|memory|pods)\b`)
+	noDevice      = kube.NewPattern("devices unavailable for ", `([\w./-]*\w)`)
+	outOfResource = kube.NewPattern("OutOf", `(?i:(cpu|memory|pods|ephemeral-storage|hugepages-\w+|[a-z.]+/[\w-]+))(?:\s|$)`)
 )
 
 func checkFullNode(s *Subject) *ci.Verdict {
@@ -112,7 +123,7 @@ func checkFullNode(s *Subject) *ci.Verdict {
 			return s.bearingOf(m.Span, b.Pod).settle(v)
 		}
 	}
-	m, ok := s.lastLogged(kubeletNoRoom, outOfResource)
+	m, ok := s.lastLogged(kubeletNoRoom, noDevice, outOfResource)
 	if !ok {
 		return nil
 	}
@@ -150,10 +161,18 @@ func checkKubeletPredicate(s *Subject) *ci.Verdict {
 	})
 }
 
-var secondBinding = []kube.Pattern{
-	kube.NewPattern(" was assumed on ", `([\w.-]*\w) but assigned to ([\w.-]*\w)`),
-	kube.NewPattern(" is already assigned to node ", `\\*"([\w.-]+)`),
-}
+var (
+	wrongCache = []kube.Pattern{
+		kube.NewPattern(" was assumed ", `(?:to be )?on \S+ but (?:assigned|got added) to \S+`),
+		kube.NewPattern(" a different node than ", `(?:it was assumed|previously added)`),
+		kube.NewPattern("cheduler", ` ?cache is corrupted`),
+	}
+	secondBinding = []kube.Pattern{
+		kube.NewPattern(" is already assigned to node ", `\\*"[\w.-]+`),
+		kube.NewPattern("is in the cache, so can't be assumed", ``),
+		kube.NewPattern("state wasn't initial but get assumed", ``),
+	}
+)
 
 func checkBoundTwice(s *Subject) *ci.Verdict {
 	if !s.short() && !s.waiting() {
@@ -173,11 +192,15 @@ func checkBoundTwice(s *Subject) *ci.Verdict {
 		v.Placement = drawPlacement(placeOnNodes([]kube.Binding{earlier, b}), nil, func(string) string { return "" }, nil)
 		return s.bearingOf(b.Span, b.Pod).settle(v)
 	}
+	if m, ok := s.lastLogged(wrongCache...); ok {
+		v.Summary, v.Evidence = "The scheduler's cache has a pod on another node than the one that it is bound to.", s.citeWithFailure(m.Span)
+		return s.bearingOf(m.Span, "").settle(v)
+	}
 	m, ok := s.lastLogged(secondBinding...)
 	if !ok {
 		return nil
 	}
-	v.Summary, v.Evidence = "The scheduler tried to place a pod that it had already placed on node "+m.Groups[1]+".", s.citeWithFailure(m.Span)
+	v.Summary, v.Evidence = "The scheduler tried to place a pod that it had already placed.", s.citeWithFailure(m.Span)
 	v.Confidence, v.Missing = ci.Low, []string{"The scheduler's log for the first binding: a retry after a lost reply is harmless."}
 	return s.bearingOf(m.Span, "").settle(v)
 }
@@ -226,8 +249,15 @@ func (s *Subject) unfit(pod kube.Pod, node kube.Node) *ci.Verdict {
 			Cause:   "a pod is on a node that its selector excludes",
 		}
 	}
+	if taint, found := pod.Untolerated(node); found && !pod.OnEveryNode() {
+		return &ci.Verdict{
+			Summary: fmt.Sprintf("Pod %s is on node %s, whose taint %s it does not tolerate.", pod.Name, node.Name, taint),
+			Cause:   "a pod is on a node whose taint it does not tolerate", Confidence: ci.Low,
+			Missing: []string{"Whether the node had the taint before the pod was bound."},
+		}
+	}
 	why := node.Ineligible()
-	young := 0 <= pod.Age && pod.Age <= recently
+	young := 0 <= pod.Age && pod.Age <= recently || pod.Status == justBound
 	if why == "" || pod.OnEveryNode() || !pod.Replicated() && !young {
 		return nil
 	}
@@ -264,24 +294,27 @@ func (s *Subject) unfit(pod kube.Pod, node kube.Node) *ci.Verdict {
 	return v
 }
 
-var daemonSetStatus = kube.NewPattern("Desired Number of Nodes Scheduled:", `\s+(\d+).{0,400}?Misscheduled:\s+(\d+)`)
-
 var (
+	wantedDaemons  = kube.NewPattern("Desired Number of Nodes Scheduled:", `\s+(\d+)`)
+	strayDaemons   = kube.NewPattern("Misscheduled", `"?:\s+([1-9]\d*)`)
 	noNodeSelector = kube.NewPattern("Node-Selector:", `\s+<none>`)
-	podDeleted     = kube.NewPattern("Deleted pod: ", ``)
+	podDeleted     = kube.NewPattern("Deleted pod: ", `([\w.-]*)`)
 )
 
 func checkDaemonSet(s *Subject) *ci.Verdict {
-	m, ok := s.lastLogged(daemonSetStatus)
-	if !ok {
-		return nil
+	m, strays := s.lastLogged(strayDaemons)
+	if !strays {
+		var ok bool
+		if m, ok = s.lastLogged(wantedDaemons); !ok {
+			return nil
+		}
 	}
 	v := &ci.Verdict{Evidence: s.citeWithFailure(m.Span), Computed: true}
 	_, everywhere := s.lastLogged(noNodeSelector)
 	deleted, deletes := s.lastLogged(podDeleted)
 	switch {
-	case m.Int(2) > 0:
-		v.Summary = fmt.Sprintf("A DaemonSet that wants %s has pods on %d where they should not run.", counted(m.Int(1), "node"), m.Int(2))
+	case strays:
+		v.Summary = fmt.Sprintf("A DaemonSet has pods on %s where they should not run.", counted(m.Int(1), "node"))
 		v.Cause = "a DaemonSet has misscheduled pods"
 	case m.Int(1) == 0 && everywhere:
 		v.Summary, v.Cause = "A DaemonSet with no node selector wants 0 nodes", "a DaemonSet without a selector wants no node"

@@ -145,10 +145,13 @@ func wordingIn(text passage, p phrasing) (wording, bool) {
 // it failed, hold one of some lower-case words. That is context for reading a
 // comparison, and never decides a label by itself.
 func (s *Subject) concerns(words ...string) bool {
+	return holdsAny(strings.ToLower(s.Test+"\n"+s.aroundFailure()), words)
+}
+
+func (s *Subject) aroundFailure() string {
 	const reach = 400
 	text := s.Failing.Text.Body
-	around := text[stepBack(text, s.Failing.Start, reach):min(len(text), s.Failing.End+reach)]
-	return holdsAny(strings.ToLower(s.Test+"\n"+around), words)
+	return text[stepBack(text, s.Failing.Start, reach):min(len(text), s.Failing.End+reach)]
 }
 
 // The e2e suites of the scheduler, by the names of their specs and of their files.

@@ -18,6 +18,12 @@ var countRules = []*Rule{
 		Literals: anyOf(" Ready=true"), Check: checkAwaitedNodes,
 	},
 	{
+		ID: "awaited-nodes-down", Label: ci.InfraTimeout, Confidence: ci.Low,
+		Doc:      "The e2e suite waits for every node to be schedulable, and one is not Ready or has no network.",
+		Action:   "Find out why the node did not come up; no test has run.",
+		Literals: anyOf(" Ready=false| Network=true"), Check: checkAwaitedNodesDown,
+	},
+	{
 		ID: "expected-count-unset", Label: ci.TestAccountingBug, Confidence: ci.Medium,
 		Doc:      "A test expects a count that it never worked out: the suite's node count is still -1, or the test says that it could not compute one.",
 		Action:   "Fix how the test gets the count, or pass it with --num-nodes.",
@@ -90,6 +96,28 @@ func checkAwaitedNodes(s *Subject) *ci.Verdict {
 		return v
 	}
 	return unrelated.settle(v)
+}
+
+func checkAwaitedNodesDown(s *Subject) *ci.Verdict {
+	awaited := kube.AwaitedNodes(s.log().body)
+	if len(awaited) == 0 || !s.pasted() {
+		return nil
+	}
+	// Only the last report counts, and it names each node once.
+	seen := map[string]bool{}
+	for _, n := range slices.Backward(awaited) {
+		if seen[n.Name] || strings.Contains(s.log().body[n.End:], "STEP: Building a namespace") {
+			break
+		}
+		if seen[n.Name] = true; n.NotReady || n.NetworkUnavailable {
+			return &ci.Verdict{
+				Summary:  fmt.Sprintf("The suite waits for node %s, which is %s.", n.Name, n.Ineligible()),
+				Evidence: s.log().cite(n.Span), Cause: "the suite waits for a node that is down", Computed: true,
+				Missing: []string{"The line at which the suite gave up."},
+			}
+		}
+	}
+	return nil
 }
 
 var (

@@ -27,11 +27,11 @@ var deschedulerRules = []*Rule{
 		ID: "descheduler-evicted-nothing", Label: ci.PlacementBug, Confidence: ci.Medium,
 		Doc:      "The descheduler finds duplicates, pods that do not suit their node, or both overused and underused nodes, and evicts nothing.",
 		Action:   "Run it at verbosity 4, which logs why each pod is spared, and check its eviction limits.",
-		Literals: anyOf("duplicates.go|Duplicate found|overutilized|over utilized|are tolerated after update|node_affinity.go"), Check: checkNothingEvicted,
+		Literals: anyOf("duplicates.go|Duplicate found|overutilized|over utilized|above target utilization|are tolerated after update|node_affinity.go"), Check: checkNothingEvicted,
 	},
 	{
 		ID: "descheduler-evicts-in-a-loop", Label: ci.PlacementBug, Confidence: ci.Low,
-		Doc:      "The descheduler evicts one workload's pods cycle after cycle, so the scheduler keeps putting them back.",
+		Doc:      "The descheduler evicts one workload's pods cycle after cycle, or the scheduler puts an evicted pod's successor on the same node.",
 		Action:   "Make the descheduler's policy agree with the scheduler's scoring, or turn on nodeFit.",
 		Literals: anyOf("Evicted pod"), Check: checkEvictionLoop,
 	},
@@ -189,6 +189,13 @@ func checkEvictionLoop(s *Subject) *ci.Verdict {
 	if d.DryRun {
 		return nil
 	}
+	// Strategies that go by age or by failure evict in every cycle by design.
+	if d.Uses("lifetime") || d.Uses("restarts") || d.Uses("failed") {
+		return nil
+	}
+	if v := s.putBack(d.Evictions); v != nil {
+		return s.ofDescheduler(v)
+	}
 	// A cycle ends with its total, or else the next begins with the same node.
 	ends := d.Totals
 	if len(ends) == 0 && len(d.Visits) > 0 {
@@ -202,13 +209,32 @@ func checkEvictionLoop(s *Subject) *ci.Verdict {
 			continue
 		}
 		evictions[workload], lastCycle[workload] = append(evictions[workload], n), cycle+1
-		// Strategies that go by age or by failure evict in every cycle by design.
-		if len(evictions[workload]) == cycles && !d.Uses("lifetime") && !d.Uses("restarts") && !d.Uses("failed") {
+		if len(evictions[workload]) == cycles {
 			return s.ofDescheduler(&ci.Verdict{
 				Summary:  fmt.Sprintf("The descheduler evicted a pod of %s in each of %d cycles, so the evictions settle nothing.", workload, cycles),
 				Evidence: s.log().cite(mapped(evictions[workload], noteSpan)...), Cause: "the descheduler evicts one workload again and again",
 				Missing: []string{"The nodes to which the new pods went."},
 			})
+		}
+	}
+	return nil
+}
+
+// putBack finds a workload's pod bound to a node from which one was just evicted.
+func (s *Subject) putBack(evictions []kube.Note) *ci.Verdict {
+	type place struct{ workload, node string }
+	emptied := map[place]kube.Note{}
+	for _, n := range slices.Backward(evictions) {
+		emptied[place{kube.Pod{Name: n.Name}.Workload(), n.Detail}] = n
+	}
+	for _, b := range s.bindings() {
+		workload := kube.Pod{Name: b.Pod}.Workload()
+		if n, ok := emptied[place{workload, b.Node}]; ok && workload != "" && n.Start < b.Start && n.Name != b.Pod {
+			return &ci.Verdict{
+				Summary:  fmt.Sprintf("The descheduler evicted %s from node %s, and the scheduler put %s there in its place.", n.Name, b.Node, b.Pod),
+				Evidence: s.log().cite(n.Span, b.Span), Cause: "an evicted pod's successor returns to its node",
+				Missing: []string{"The other nodes' free room, to show that the pod could have gone elsewhere."},
+			}
 		}
 	}
 	return nil

@@ -13,16 +13,16 @@ import (
 var misplacementRules = []*Rule{
 	{
 		ID: "wrong-node", Label: ci.PlacementBug, Confidence: ci.Low,
-		Doc: "A test finds its pod on another node than it wants. A hard rule (selector, required affinity) makes that medium; " +
+		Doc: "A test finds its pod on another node, or in another zone, than it wants. A hard rule (selector, required affinity) makes that medium; " +
 			"a preference, which other scores may outweigh, leaves it low.",
 		Action:   "Compare the two nodes' scores in the scheduler's log at verbosity 10, and check how the test chose its node.",
-		Literals: anyOf(`<string>: |actual  : "|actual : "|wrong node|unexpected node|expected node|on node|to node|scheduled on|scheduled to`), Check: checkWrongNode,
+		Literals: anyOf(`<string>: |actual  : "|actual : "|wrong node|unexpected node|expected node|on node|to node|nominated|in zone|scheduled on|scheduled to`), Check: checkWrongNode,
 	},
 	{
 		ID: "spread-violated", Label: ci.PlacementBug, Confidence: ci.Medium,
 		Doc:    "A test finds that pods break a topology spread constraint, or are not distributed as it asked.",
 		Action: "Check the constraint's selector and topology key against the nodes' labels, then the scheduler's PodTopologySpread plugin.",
-		Literals: anyOf("not distributed|properly distributed|evenly distributed|distributed evenly|evenly spread|spread evenly|not spread|not balanced",
+		Literals: anyOf("not distributed|properly distributed|evenly distributed|distributed evenly|evenly spread|well spread|equally spread|spread evenly|not spread|not balanced",
 			"max skew|maxskew|spread constraint"),
 		Check: checkSpreadClaim,
 	},
@@ -36,7 +36,7 @@ var misplacementRules = []*Rule{
 		ID: "colocation-asserted", Label: ci.PlacementBug, Confidence: ci.Medium,
 		Doc:      "A test fails because replicas that it wants apart share a node, host or zone.",
 		Action:   "Check that the workload's anti-affinity is required and not only preferred, and that enough nodes were schedulable when it started.",
-		Literals: anyOf("same node|same worker|same master|same host|same zone|same availability|different nodes|different hosts|different zones|not in host|not in node|not in zone|assert |anti-affinity|antiaffinity"),
+		Literals: anyOf("same node|same worker|same master|same host|same zone|same availability|same rack|same failure|distinct nodes|separate nodes|unique nodes|distinct zones|separate zones|different worker|different nodes|different hosts|different zones|not in host|not in node|not in zone|assert |anti-affinity|antiaffinity"),
 		Check:    checkColocationClaim,
 	},
 	{
@@ -57,6 +57,12 @@ var misplacementRules = []*Rule{
 		Action:   "Read the pods' scheduling events, and check the test's own count of the free room.",
 		Literals: anyOf("scheduled Pods:|be scheduled|unschedulable|was scheduled|got scheduled"), Check: checkScheduledCount,
 	},
+	{
+		ID: "placement-check-failed", Label: ci.PlacementBug, Confidence: ci.Low,
+		Doc:      "A comparison fails in the source of the scheduler's own e2e specs, or a test of placement finds other nodes or zones than it wants.",
+		Action:   "Read the test at that line for what it compares, then the scheduler's log for its pods.",
+		Literals: anyOf("scheduling/p|ubernetes_lite|worker|minion|node-|node0|node1|zone-|compute"), Check: checkPlacementComparison,
+	},
 }
 
 // nodeMismatch is a comparison of two node names that failed.
@@ -68,9 +74,11 @@ type nodeMismatch struct {
 }
 
 const (
-	nodeWord = `\\?["'\[]?([a-zA-Z0-9][\w.-]*\w)\\?["'\]]?`
-	placed   = `(?:scheduled|placed|landed|running|bound|assigned)`
-	onNode   = `(?:on|to|onto) (?:the |an? )?(?:wrong |unexpected )?(?:node:? )?`
+	nodeWord    = `\\?["'\[]?([a-zA-Z0-9][\w.-]*\w)\\?["'\]]?`
+	placed      = `(?:scheduled|placed|landed|running|bound|assigned|nominated)`
+	replicaNoun = `\b(?:pods?|replicas?|instances|members|vmi?s?|mons?|osds?|brokers|shards?)\b`
+	domain      = `(?:\w+ )?(?:node|worker|host|zone|rack|domain)`
+	onNode      = `(?:on|to|onto) (?:the |an? )?(?:wrong |unexpected )?(?:node:? )?`
 )
 
 var (
@@ -80,6 +88,8 @@ var (
 		`[,;.]? \(?(?:but |while )?(?:it )?(?:was )?(?:expected|expecting|wanted|want|instead of|rather than|should (?:be|have been))(?: it)?(?: to be)?(?: `+placed+`)?:? (?:(?:on|to) )?(?:node:? )?`+nodeWord)
 	wantedNodes = newPhrasing(" node|scheduled ", `(?i)(?:expect\w*|should|want\w*) .{0,100}?\b(?:`+placed+` `+onNode+`|be on node:? )`+nodeWord+
 		`[,;.]? (?:but |instead |it )*(?:got|found|was|is|landed)(?: `+placed+`)?(?: (?:on|to))?:? (?:node:? )?`+nodeWord)
+	placesApart = newPhrasing("zone|node", `(?i)(?:expect\w*|should|want\w*) .{0,100}?\b(?:in|on|to) (?:the )?(?:zone|node):? `+nodeWord+
+		`[,;.]? (?:but|instead|got|found)\b.{0,40}?\b(?:in|on|to) (?:the )?(?:(?:zone|node):? )?`+nodeWord)
 	landingStep = kube.NewPattern("lands on node ", `\\*"([\w.-]+)`)
 
 	placementTopics = anyOf("schedul|affinit|placement|topology|tolerat|taint|selector|spread|nodename")
@@ -97,6 +107,8 @@ func (s *Subject) nodeMismatch() (nodeMismatch, bool) {
 		return nodeMismatch{got: w.groups[1], want: w.groups[2], evidence: w.evidence}, true
 	} else if w, ok := s.said(wantedNodes); ok && namesNodes(w) {
 		return nodeMismatch{got: w.groups[2], want: w.groups[1], evidence: w.evidence}, true
+	} else if w, ok := s.said(placesApart); ok && kube.LooksLikePlace(w.groups[1]) && kube.LooksLikePlace(w.groups[2]) && w.groups[1] != w.groups[2] {
+		return nodeMismatch{got: w.groups[2], want: w.groups[1], evidence: w.evidence}, true
 	} else if w, ok := s.said(gomegaNodes); ok {
 		m = nodeMismatch{w.groups[1], w.groups[3], w.groups[2] != "", w.evidence}
 	} else if w, ok := s.said(testifyNodes); ok {
@@ -108,8 +120,8 @@ func (s *Subject) nodeMismatch() (nodeMismatch, bool) {
 	if step, ok := s.lastLogged(landingStep); ok && step.Groups[1] == m.got {
 		m.got, m.want = m.want, m.got
 	}
-	bothNodes := kube.LooksLikeNode(m.got) && kube.LooksLikeNode(m.want)
-	named := strings.ContainsAny(m.got, "-.0123456789") && strings.ContainsAny(m.want, "-.0123456789")
+	bothNodes := kube.LooksLikePlace(m.got) && kube.LooksLikePlace(m.want)
+	named := m.avoided || strings.ContainsAny(m.got, "-.0123456789") && strings.ContainsAny(m.want, "-.0123456789")
 	return m, named && s.concerns(schedulerSuites...) || bothNodes && (s.Test == "" && !s.concerns(".go:") || s.concerns(placementTopics...))
 }
 
@@ -122,6 +134,9 @@ func checkWrongNode(s *Subject) *ci.Verdict {
 		Summary: fmt.Sprintf("The pod is on node %s, and the test wants it on %s", m.got, m.want), Evidence: m.evidence,
 		Cause:     "a pod is on another node than the test wants",
 		Placement: drawPlacement(placeOnNodes([]kube.Binding{{Pod: "the test's pod", Node: m.got}}), []kube.Node{{Name: m.want}}, func(string) string { return "" }, kube.Node.Ineligible),
+	}
+	if kube.LooksLikeZone(m.got) {
+		v.Summary, v.Placement = fmt.Sprintf("The test finds zone %s where it wants %s", m.got, m.want), nil
 	}
 	if m.avoided {
 		v.Summary, v.Cause = fmt.Sprintf("The pod is on node %s, which the test wants it to avoid", m.got), "a pod is on the node that the test wants it to avoid"
@@ -168,7 +183,7 @@ func (s *Subject) claims(p phrasing) (wording, bool) {
 	return w, ok && !holdsAny(s.failing().lower, anyOf("nodes are available| is invalid|is forbidden|panic:"))
 }
 
-var spreadClaim = newPhrasing("distributed|spread|balanced|skew", `(?i)\b(?:pods?|replicas?|instances|members)\b.{0,80}?\b(?:not|n't) (?:(?:properly|evenly) (?:distributed|spread)|(?:distributed|spread|balanced) (?:as expected|evenly|equally|correctly|properly|across|over|among|between))`+
+var spreadClaim = newPhrasing("distributed|spread|balanced|skew", `(?i)`+replicaNoun+`.{0,80}?\b(?:not|n't) (?:(?:properly|evenly|well|equally) (?:distributed|spread)|(?:distributed|spread|balanced) (?:as expected|evenly|equally|correctly|properly|across|over|among|between))`+
 	`|(?:violat\w+|exceed\w*|greater than) (?:the )?max ?skew(?: of \d+)?(?: as it is \d+)?|spread constraints? (?:was |were |is |are )?(?:violated|not (?:satisfied|respected|met))`)
 
 func checkSpreadClaim(s *Subject) *ci.Verdict {
@@ -185,14 +200,14 @@ func checkSpreadClaim(s *Subject) *ci.Verdict {
 
 var (
 	replicaPair     = newPhrasing("the same node", `pod ([\w.-]+) and pod ([\w.-]+) are running on the same node: ([\w.-]*\w)`)
-	colocationClaim = newPhrasing("the same|different|affinity", `(?i)\b(?:pods?|replicas?|instances|members|vmis?|mons?)\b.{0,120}?\b(?:(?:are|were|is|was|got|both|found) (?:\w+ ){0,2}?(?:on|in|to) the same (?:\w+ )?(?:node|host|zone)`+
-		`|(?:should|must|expected to|to) not (?:be |run |land |share )(?:\w+ ){0,2}?the same (?:node|host|zone)`+
-		`|(?:should|must|expected to|to|not) (?:be |run |land )?(?:scheduled |running |placed |spread )?(?:on|in|across|to) different (?:nodes|hosts|zones))`+
+	colocationClaim = newPhrasing("same |different|distinct|separate|unique|affinity", `(?i)`+replicaNoun+`.{0,120}?\b(?:(?:are|were|is|was|got|both|found|`+placed+`|located) (?:\w+ ){0,2}?(?:on|in|to) (?:the )?same `+domain+
+		`|(?:should|must|expected to|to) not (?:be |run |land |share )(?:\w+ ){0,2}?(?:the )?same `+domain+
+		`|(?:should|must|expected to|to|not) (?:be |run |land )?(?:`+placed+` |spread )?(?:on|in|across|to) (?:different|distinct|separate|unique) `+domain+`s)`+
 		`|anti-?affinity (?:rules? )?(?:was |is |were )?(?:violated|not (?:respected|honou?red|satisfied))`)
 	// pytest prints the assertion's source, whose names say what it checks, and then its values.
 	distinctHosts = newPhrasing("assert ", `(?i)assert (?:\S+ not in \w*(?:host|node|zone)\w*|len\((?:set\()?\w*(?:host|node|zone)\w*\)\)? (?:==|>=?) len\(\w*(?:replica|pod)\w*\)|\S*(?:host|node|zone)\S* != \S*(?:host|node|zone)\S*) E$`)
 	// Some tests want their pods together, and say so in the same words.
-	wantedTogether = lazily(`(?i)\b(?:not|n't) (?:\w+ ){0,1}?(?:on|in) the same|should (?:be|run) (?:\w+ )?(?:on|in) the same`)
+	wantedTogether = lazily(`(?i)\b(?:not|n't) (?:\w+ ){0,1}?(?:on|in) (?:the )?same|(?:should|must|to) (?:be|run) (?:\w+ )?(?:on|in) (?:the )?same`)
 )
 
 func checkFinishedReplica(s *Subject) *ci.Verdict {
@@ -309,4 +324,33 @@ func checkScheduledCount(s *Subject) *ci.Verdict {
 		return v
 	}
 	return nil
+}
+
+var (
+	comparison       = newPhrasing("expected|assert|want|diff", `(?i)expected <(?:int|bool|string|map|v1\.|\[\])|to be comparable|not equal:|assert|-want|\bwant:? `)
+	schedulerSources = anyOf("scheduling/predicates.go|scheduling/priorities.go|scheduling/preemption.go|ubernetes_lite")
+)
+
+func checkPlacementComparison(s *Subject) *ci.Verdict {
+	// A longer statement dumps whole objects, which name their nodes whatever is compared.
+	const longest = 1000
+	if !s.inTest || s.Plain.Label != ci.CodeFailure {
+		return nil
+	}
+	w, ok := s.said(comparison)
+	if !ok || s.zoneSpread() != nil {
+		return nil
+	}
+	var what string
+	switch {
+	case len(s.Failing.Says) <= longest && s.concerns(placementTopics...) && len(kube.PlacesNamed(s.Failing.Says)) > 1:
+		what = "The nodes or zones are not those that the test wants"
+	case holdsAny(s.aroundFailure(), schedulerSources):
+		what = "A check in one of the scheduler's specs failed"
+	default:
+		return nil
+	}
+	v := s.claimed(w, what)
+	v.Missing = []string{"A pod list with nodes, to tell the scheduler's mistake from the test's."}
+	return v
 }

@@ -56,7 +56,7 @@ var refusalRules = []*Rule{
 }
 
 func refusalRule(kind refusalKind, rule Rule) *Rule {
-	rule.Literals = anyOf("nodes are available|fit failure summary")
+	rule.Literals = anyOf("nodes are available|fit failure |no nodes available to schedule")
 	rule.Check = func(s *Subject) *ci.Verdict {
 		if r := s.facts.refusal.get(s.readRefusal); r != nil && r.kind == kind {
 			return r.verdict
@@ -126,7 +126,7 @@ func (s *Subject) readRefusal() *refusalReading {
 	}
 	v := &ci.Verdict{
 		Summary: fmt.Sprintf("The scheduler could not place %s on %s (%s)", pod, nodes,
-			strings.Join(mapped(r.Reasons, func(r kube.Reason) string { return fmt.Sprint(r.Nodes, " ", r.Text) }), ", ")),
+			strings.Join(mapped(r.Reasons, func(r kube.Reason) string { return strings.TrimPrefix(fmt.Sprint(r.Nodes, " ", r.Text), "0 ") }), ", ")),
 		Evidence: s.citeWithFailure(r.Span), Computed: true,
 	}
 	kind := s.judgeRefusal(r, how, v)
@@ -150,13 +150,16 @@ func (s *Subject) judgeRefusal(r kube.Refusal, how bearing, v *ci.Verdict) refus
 		return refusedWrongly
 	}
 	switch {
+	case r.Reasons[0].Kind == kube.NoNodes:
+		v.Confidence, v.Missing = ci.Low, []string{"A node list, to tell a cluster without nodes from a scheduler that does not see them."}
+		return refusedNodesDown
 	case down > 0:
 		if full+constrained > 0 || r.Count(kube.Volume, kube.HostPort) > 0 || r.Count(kube.Selector) > down {
 			v.Confidence, v.Missing = ci.Low, []string{"Whether the pod would have fitted on the nodes that are down."}
 		}
 		v.Cause = "no node takes a pod: nodes are down"
 		return refusedNodesDown
-	case full > 0 && (strings.HasPrefix(r.Pod, "filler-pod-") || balancingPod.get().MatchString(r.Pod)):
+	case full > 0 && (strings.HasPrefix(r.Pod, "filler-pod-") || balancingPod.get().MatchString(r.Pod) || s.concerns(predicateSuite...)):
 		v.Summary += ", though the test sized it to fit"
 		v.Missing = []string{"The node's requests at that moment, to show whether the test's sum or the scheduler's is wrong."}
 		return refusedFiller
@@ -187,10 +190,11 @@ func mainObstacle(r kube.Refusal) kube.Obstacle {
 	return r.Reasons[0].Kind
 }
 
-// disprove looks for a listed node that should have taken the pod. The list must
-// be the whole cluster, or the node might be one that joined later.
+// disprove looks for a listed node that should have taken the pod. A list that is longer
+// than the tally has nodes that joined later, and one that is shorter proves little.
 func disprove(r kube.Refusal, c cluster, v *ci.Verdict) bool {
-	if len(c.nodes) != r.Nodes {
+	size := cmp.Or(r.Nodes, r.Count(kube.NoRoom))
+	if len(c.nodes) > size && r.Reasons[0].Kind != kube.NoNodes {
 		return false
 	}
 	var pod kube.Pod
@@ -206,11 +210,13 @@ func disprove(r kube.Refusal, c cluster, v *ci.Verdict) bool {
 	}
 	for _, n := range c.nodes {
 		_, lacks := n.Lacks(pod.NodeSelector)
-		if n.Ineligible() != "" || !n.TaintsListed || lacks {
+		if n.Ineligible() != "" || !n.TaintsListed && r.Reasons[0].Kind != kube.NoNodes || lacks {
 			continue
 		}
 		var though string
 		switch {
+		case r.Reasons[0].Kind == kube.NoNodes:
+			though = "is Ready"
 		case only():
 			though = "is Ready, uncordoned and has no taint"
 		case only(kube.Selector) && len(pod.NodeSelector) > 0 && len(n.Labels) > 0:
@@ -221,7 +227,7 @@ func disprove(r kube.Refusal, c cluster, v *ci.Verdict) bool {
 		default:
 			continue
 		}
-		if c.textAt(n.Start) != c.textAt(r.Start) {
+		if c.textAt(n.Start) != c.textAt(r.Start) || len(c.nodes) != size {
 			v.Confidence, v.Missing = ci.Low, []string{"Proof that the node was in that state when the pod was refused."}
 		}
 		v.Summary += ", though node " + n.Name + " " + though

@@ -34,7 +34,7 @@ var replicaRules = []*Rule{
 	}),
 	crowdingRule(unevenNodes, Rule{
 		ID: "replicas-uneven", Label: ci.PlacementBug, Confidence: ci.Low,
-		Doc:    "A pod list or a count of pods by node shows far more replicas on one node than on another.",
+		Doc:    "A pod list or a count of pods by node shows far more replicas on one node than on another, or more than a quoted manifest allows.",
 		Action: "Compare the nodes' free room; if it is equal, give the workload a topology spread constraint.",
 	}),
 	crowdingRule(noOtherNode, Rule{
@@ -77,10 +77,27 @@ func (s *Subject) showsPlacement() bool {
 	return s.pasted()
 }
 
-// podsInQuestion returns the pods that the failure's text lists, each as it last
-// appears. Where a paste lists none, those of the lists that came with it.
+// justBound is the status of a pod that is known only from its binding.
+const justBound = "Scheduled"
+
+// boundPods returns the pods that the text shows being bound, and not being deleted.
+func (s *Subject) boundPods() []kube.Pod {
+	gone := map[string]bool{}
+	for m := range podDeleted.All(s.log().body) {
+		gone[m.Groups[1]] = true
+	}
+	return mapped(kept(s.bindings(), func(b kube.Binding) bool { return !gone[b.Pod] }), func(b kube.Binding) kube.Pod {
+		return kube.Pod{Span: b.Span, Name: b.Pod, Node: b.Node, Status: justBound, Age: -1}
+	})
+}
+
+// podsInQuestion returns the pods that the failure's text lists, each as it last appears.
+// Where a paste lists none, those that it binds, or else those of the lists that came with it.
 func (s *Subject) podsInQuestion() []kube.Pod {
 	pods := s.shown().Pods
+	if len(pods) == 0 && !s.inTest {
+		pods = s.boundPods()
+	}
 	if len(pods) == 0 && len(s.shown().Nodes) > 0 {
 		pods = s.cluster().pods
 	}
@@ -107,6 +124,7 @@ func (s *Subject) crowding() *crowding {
 		c := s.cluster()
 		var worst *crowding
 		judge := newReplicaJudge(c, pods)
+		judge.constraints = kube.Constraints(s.log().body)
 		for _, replicas := range workloads(pods) {
 			if evictsFrom(s.descheduling(), replicas[0].Workload()) {
 				continue
@@ -165,6 +183,8 @@ func workloads(pods []kube.Pod) [][]kube.Pod {
 type replicaJudge struct {
 	cluster
 	listed int
+	// constraints are those of the manifests that the text quotes.
+	constraints []kube.Constraint
 	// budget bounds the comparisons of a workload with a node.
 	budget int
 }
@@ -256,6 +276,12 @@ func (j *replicaJudge) crowding(replicas []kube.Pod) *crowding {
 		c.kind, v.Cause = unevenNodes, "replicas are spread unevenly: "+kube.WithoutRevision(workload)
 		v.Summary = fmt.Sprintf("%s, and %d on %s.", share(onNode[fullest], "on node "+fullest), onNode[emptiest], emptiest)
 		v.Missing = []string{"The nodes' free room and the workload's spread constraints."}
+	case j.breaks(c, false, onNode[fullest], onNode[emptiest]):
+		c.kind, v.Cause = unevenNodes, sharedNodeCause(workload)
+		v.Summary = share(onNode[fullest], "on node "+fullest) + v.Summary
+	case fullZone != "" && j.breaks(c, true, inZone[fullZone], inZone[emptyZone]):
+		c.kind, v.Cause = sharedZone, "replicas share a zone: "+kube.WithoutRevision(workload)
+		v.Summary = share(inZone[fullZone], "in zone "+fullZone) + v.Summary
 	case len(pool) == 1:
 		c.kind, v.Cause, v.Computed = noOtherNode, "replicas share the only known node", false
 		v.Summary = share(len(replicas), "on node "+fullest) + ", and no other node is known."
@@ -275,10 +301,31 @@ func (j *replicaJudge) crowding(replicas []kube.Pod) *crowding {
 	return c
 }
 
+// breaks reports whether the counts of the fullest and the emptiest place break a
+// quoted constraint. If so, it cites the constraint and writes the summary's end.
+func (j *replicaJudge) breaks(c *crowding, byZone bool, most, fewest int) bool {
+	for _, limit := range j.constraints {
+		switch {
+		case limit.ByZone != byZone:
+			continue
+		case limit.MaxSkew == 0 && most > 1:
+			c.verdict.Summary = ", though the manifest requires them to be apart."
+		case limit.MaxSkew > 0 && most-fewest > limit.MaxSkew:
+			c.verdict.Summary = fmt.Sprintf(" against %d in the emptiest place, though the manifest allows a gap of %d.", fewest, limit.MaxSkew)
+		default:
+			continue
+		}
+		c.verdict.Evidence, c.verdict.Confidence = j.cite(limit.Span), ci.Low
+		c.verdict.Missing = []string{"The pods' labels, to show that the constraint selects them."}
+		return true
+	}
+	return false
+}
+
 // prove adds the evidence and the drawing, which only the worst workload needs.
 func (j *replicaJudge) prove(c *crowding) {
 	listed := kept(c.pool, func(n kube.Node) bool { return j.byName[n.Name] < j.listed })
-	c.verdict.Evidence = slices.Concat(j.cite(mapped(c.pods, podSpan)...), j.cite(mapped(listed, nodeSpan)...))
+	c.verdict.Evidence = slices.Concat(j.cite(mapped(c.pods, podSpan)...), j.cite(mapped(listed, nodeSpan)...), c.verdict.Evidence)
 	placed := placeOnNodes(mapped(c.pods, func(p kube.Pod) kube.Binding { return kube.Binding{Pod: p.Name, Node: hostOf(p)} }))
 	c.verdict.Placement = drawPlacement(placed, c.pool, j.zoneOf, func(kube.Node) string { return "" })
 }
@@ -295,7 +342,7 @@ func (s *Subject) unevenTally() *crowding {
 		return nil
 	}
 	return &crowding{kind: unevenNodes, verdict: ci.Verdict{
-		Summary:  fmt.Sprintf("Over %d nodes, the count runs from %d on %s down to %d on %s.", len(tally), most.Pods, most.Node, fewest.Pods, fewest.Node),
+		Summary:  fmt.Sprintf("Over %d places, the count runs from %d on %s down to %d on %s.", len(tally), most.Pods, most.Node, fewest.Pods, fewest.Node),
 		Evidence: s.log().cite(tally[0].Through(tally[len(tally)-1].Span)), Cause: "pods are spread unevenly over nodes", Computed: true,
 		Missing: []string{"What was counted, and whether the nodes are of one size."},
 	}}

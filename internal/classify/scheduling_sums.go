@@ -31,9 +31,9 @@ var sumRules = []*Rule{
 	},
 	{
 		ID: "negative-request", Label: ci.TestAccountingBug, Confidence: ci.High,
-		Doc:      "The API server refuses a pod because a test worked out a negative request or limit for it.",
+		Doc:      "A test works out a negative request, limit or number of pods, as the API server's refusal or its own step shows.",
 		Action:   "Fix the test's arithmetic: it subtracts more than the node has, or mixes units.",
-		Literals: anyOf("must be greater than or equal to 0"), Check: checkNegativeRequest,
+		Literals: anyOf("must be greater than or equal to 0|Starting additional -|consumes cpu=-"), Check: checkNegativeRequest,
 	},
 	{
 		ID: "request-below-minimum", Label: ci.TestAccountingBug, Confidence: ci.High, OverInfra: true,
@@ -165,7 +165,7 @@ func (s *Subject) settleFalseSum(v *ci.Verdict, b kube.Block) *ci.Verdict {
 	}
 	_, swayed := s.nodeMismatch()
 	switch {
-	case s.zoneSpread() != nil:
+	case s.zoneSpread() != nil, s.endsInOutage():
 	case s.unexplained(), s.waiting() && holdsAny(s.failing().lower, anyOf("pods to be running|balanc")),
 		overfull(b) && (swayed || s.waiting() && !s.Plain.Confidence.Sure()):
 		v.Evidence = append(v.Evidence, s.citeWithFailure(spans...)...)
@@ -177,6 +177,15 @@ func (s *Subject) settleFalseSum(v *ci.Verdict, b kube.Block) *ci.Verdict {
 		return v
 	}
 	return finding(v.Summary, append(v.Evidence, s.log().cite(spans...)...)...)
+}
+
+// endsInOutage reports whether a text in which no test failed goes on from its last block to a server that does not answer.
+func (s *Subject) endsInOutage() bool {
+	const reach = 2000
+	log, blocks := s.log().body, s.blocks()
+	after := blocks[len(blocks)-1].End
+	return !s.inTest && s.Plain.Label.Infra() &&
+		holdsAny(log[after:min(len(log), after+reach)], anyOf("dial tcp|connection refused|connection reset|TLS handshake|etcdserver:"))
 }
 
 func checkTotals(s *Subject) *ci.Verdict {
@@ -202,7 +211,7 @@ func checkOverfull(s *Subject) *ci.Verdict {
 		if b.Memory.Fraction > b.CPU.Fraction {
 			total, base, unit = b.Memory, testPodRequest.Memory, " bytes of memory"
 		}
-		if !total.Logged() || total.Requested-base <= total.Allocatable {
+		if !total.Logged() || total.Requested-base <= total.Allocatable && total.Fraction <= 1 {
 			continue
 		}
 		sum := nodeSum(b)
@@ -259,18 +268,24 @@ func wrongTotal(b kube.Block) *ci.Verdict {
 	return v
 }
 
-var negativeRequest = newPhrasing("invalid value", `(requests|limits)\[([\w./-]+)\]: Invalid value: \\*"(-[\w.]+)\\*": must be greater than or equal to 0`)
+var (
+	negativeRequest = newPhrasing("invalid value", `((?:requests|limits)\[[\w./-]+\]|spec\.replicas): Invalid value: \\*"?(-[\w.]+)\\*"?: must be greater than or equal to 0`)
+	negativeFillers = []kube.Pattern{
+		kube.NewPattern("Starting additional ", `(-\d+ Pods)`),
+		kube.NewPattern("Creating a pod which consumes ", `(cpu=-\w+)`),
+	}
+)
 
 func checkNegativeRequest(s *Subject) *ci.Verdict {
 	w, ok := s.said(negativeRequest)
 	if !ok {
-		return nil
+		return s.negativeFiller()
 	}
 	v := &ci.Verdict{
-		Summary:  fmt.Sprintf("The test made a pod whose %s %s come to %s, and the API server refused it.", w.groups[2], w.groups[1], w.groups[3]),
+		Summary:  fmt.Sprintf("The test asked for %s of %s, and the API server refused that.", w.groups[1], w.groups[2]),
 		Evidence: w.evidence, Cause: "a computed request is negative", Computed: true,
 	}
-	if !s.concerns(schedulerSuites...) && !strings.Contains(s.failing().lower, "sched-") {
+	if !s.concerns(schedulerSuites...) && !holdsAny(s.failing().lower, anyOf("sched-|filler-pod-")) && !balancingPod.get().MatchString(s.failing().says) {
 		// An operator under test can miscompute a request as well as a test can.
 		if s.inTest {
 			return finding(v.Summary, v.Evidence...)
@@ -278,6 +293,18 @@ func checkNegativeRequest(s *Subject) *ci.Verdict {
 		v.Confidence, v.Missing = ci.Low, []string{"What made the pod: the test, or the code under test."}
 	}
 	return v
+}
+
+func (s *Subject) negativeFiller() *ci.Verdict {
+	m, ok := s.lastLogged(negativeFillers...)
+	if !ok {
+		return nil
+	}
+	v := &ci.Verdict{
+		Summary:  "The test worked out that it takes " + m.Groups[1] + " to fill the nodes.",
+		Evidence: s.citeWithFailure(m.Span), Cause: "a computed request is negative", Computed: true, Confidence: ci.Medium,
+	}
+	return s.bearingOf(m.Span, "").settle(v)
 }
 
 var (

@@ -20,7 +20,7 @@ var zoneRules = []*Rule{
 	},
 	{
 		ID: "empty-zone-counted", Label: ci.TestAccountingBug, Confidence: ci.High,
-		Doc:      "A Multi-AZ test counts a zone in which no node could take a pod.",
+		Doc:      "A Multi-AZ test counts a zone in which no node could take a pod, or gives counts that its own steps rule out.",
 		Action:   "Run a test binary that counts only schedulable zones (kubernetes/kubernetes pull request 103385), or give each zone a worker.",
 		Literals: zoneLiterals, Check: zoneCheck(ci.TestAccountingBug),
 	},
@@ -124,6 +124,13 @@ func (z *zoneSpread) measure(blocks []kube.Block) {
 }
 
 func (z *zoneSpread) judge() ci.Verdict {
+	if z.miscounted() {
+		return ci.Verdict{
+			Label: ci.TestAccountingBug, Confidence: ci.Low, Cause: "the test's zone counts do not match its steps", Computed: true,
+			Summary: z.counts() + ", but no grouping of those nodes into zones gives such counts.",
+			Missing: []string{"The steps as the test printed them: lines lost from this copy would also explain it."},
+		}
+	}
 	if z.Min > 0 {
 		return z.skewed("")
 	}
@@ -131,6 +138,9 @@ func (z *zoneSpread) judge() ci.Verdict {
 		return z.everyNodeUsed()
 	}
 	if v, ok := z.judgeByLabels(); ok {
+		return v
+	}
+	if v, ok := z.judgeByReadiness(); ok {
 		return v
 	}
 	if z.SchedulableZones {
@@ -144,6 +154,15 @@ func (z *zoneSpread) judge() ci.Verdict {
 		Label: ci.Unclassified, Missing: []string{missing}, Cause: "a zone got no pods, and its nodes are unknown", Computed: true,
 		Summary: z.counts() + "; either the empty zone had no eligible node or the scheduler passed one over.",
 	}
+}
+
+// miscounted reports whether two zones' counts cover every step, and yet whole nodes cannot add up to them.
+func (z *zoneSpread) miscounted() bool {
+	if z.Min+z.Max != len(z.Steps) || z.zoneCount() != 2 || len(z.Steps)%5 != 0 {
+		return false
+	}
+	_, grouped := z.grouping(anySums)
+	return !grouped
 }
 
 // counts opens a summary with both tallies.
@@ -295,6 +314,18 @@ func (z *zoneSpread) judgeByLabels() (ci.Verdict, bool) {
 	if !known && zonesIn(empty)-zonesIn(dead) > 1 {
 		v.Confidence, v.Missing = ci.Low, []string{"The “Getting zone name for pod” steps, to show that the other zones were even."}
 	}
+	return v, true
+}
+
+// judgeByReadiness needs no zones: if each listed node either got pods or could take none, the empty zone had no usable node.
+func (z *zoneSpread) judgeByReadiness() (ci.Verdict, bool) {
+	idle := kept(z.cluster.nodes, func(n kube.Node) bool { return !z.usable[n.Name] })
+	if z.SchedulableZones || len(z.measured) > 0 || len(z.loaded) == 0 || len(idle) == 0 || len(z.cluster.nodes)-len(idle) != len(z.loaded) ||
+		slices.ContainsFunc(idle, func(n kube.Node) bool { return z.barred(n) == "" }) {
+		return ci.Verdict{}, false
+	}
+	v := z.excused(fmt.Sprintf("every listed node that could take pods got some (%s is %s)", idle[0].Name, z.barred(idle[0])), mapped(idle, nodeSpan))
+	v.Confidence, v.Missing = ci.Low, []string{"The nodes' zones and taints at test time."}
 	return v, true
 }
 

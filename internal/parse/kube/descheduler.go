@@ -10,7 +10,7 @@ import (
 type Descheduling struct {
 	// Strategies holds each strategy once, in lower case, by the name of its source file less any "_".
 	Strategies []Note
-	// Evictions has each evicted pod once, whether the log or an event reports it.
+	// Evictions has each evicted pod once, whether the log or an event reports it. Detail is its node, if logged.
 	Evictions []Note
 	// DryRun says that the descheduler was told to evict nothing.
 	DryRun bool
@@ -45,9 +45,13 @@ func (d Descheduling) Uses(part string) bool {
 }
 
 const (
-	quotedPod  = quote + podRef + quote
-	podField   = quote + `.{0,200}?\bpod=` + quotedPod
-	nodeField  = quote + ` node=` + quote + objectName + quote
+	quotedPod = quote + podRef + quote
+	// A field follows its message in klog's text format or in JSON, where an object has its name first.
+	field      = `[^\n]{0,200}?\b`
+	is         = `(?:=|":)(?:\{"name":)?`
+	podField   = quote + field + `pod` + is + quotedPod
+	nodeField  = field + `node` + is + quote + objectName + quote
+	nodeTotal  = `(?:: |` + quote + field + `totalNumber` + is + `)(\d+)`
 	strategies = `(Duplicates|InterPodAntiAffinity|NodeAffinity|NodeTaints|TopologySpreadConstraint|TooManyRestarts|FailedPods)`
 )
 
@@ -62,7 +66,7 @@ var (
 		NewPattern("topology", `(spreadconstraint)\.go:`),
 	}
 	evictionLines = []Pattern{
-		NewPattern("Evicted pod", `(?::? | in dry run mode:? |(?: in dry run mode)?`+quote+` pod=)`+quotedPod),
+		NewPattern("Evicted pod", `(?::? | in dry run mode:? |(?: in dry run mode)?`+quote+field+`pod`+is+`)`+quotedPod+`(?:[^\n]{0,120}? node=`+quote+objectName+`)?`),
 		NewPattern(`Kind:"Pod", `, `Namespace:"[^"]*", Name:`+quotedPod+`[^\n]{0,250}?reason: 'Descheduled'`),
 	}
 	sparedLines = []Pattern{
@@ -81,26 +85,26 @@ var (
 	}
 	overusedLines = []Pattern{
 		NewPattern("Node is overutilized", nodeField),
-		NewPattern("Node has been classified", quote+` category="overutilized" node="`+objectName),
+		NewPattern("Node has been classified", `[^\n]{0,120}?category`+is+`"overutilized"`+nodeField),
 		NewPattern(`] Node "`, objectName+`" is over utilized`),
 	}
 	underusedLines = []Pattern{
 		NewPattern("Node is underutilized", nodeField),
-		NewPattern("Node has been classified", quote+` category="underutilized" node="`+objectName),
+		NewPattern("Node has been classified", `[^\n]{0,120}?category`+is+`"underutilized"`+nodeField),
 		NewPattern(`] Node "`, objectName+`" is under utilized`),
 	}
 	unfitLines = []Pattern{
 		NewPattern("Not all taints with NoSchedule effect are tolerated after update for pod", `(?: on node`+quote+` pod=`+quote+`| )`+podRef),
 		NewPattern("node_affinity.go:", `\d+\] `+quote+`Evicting pod`+podField),
 	}
-	overusedTotals  = []Pattern{NewPattern("Number of overutilized nodes", quote+`.{0,80}? totalNumber=(\d+)`)}
-	underusedTotals = []Pattern{NewPattern("Number of underutilized nodes", quote+`.{0,80}? totalNumber=(\d+)`)}
+	overusedTotals  = []Pattern{NewPattern("umber of overutilized nodes", nodeTotal), NewPattern("umber of nodes above target utilization", nodeTotal)}
+	underusedTotals = []Pattern{NewPattern("umber of underutilized nodes", nodeTotal)}
 	visitLines      = []Pattern{NewPattern("Processing node", `(?:: |`+quote+` node=)`+quote+objectName+quote)}
 	totalLines      = []Pattern{
-		NewPattern("Number of evicted pods", quote+` totalEvicted=(\d+)`),
-		NewPattern("Number of evictions/requests", quote+` totalEvicted=(\d+)`),
-		NewPattern("Total number of pods evicted", `(?:: |`+quote+`.{0,60}? evictedPods=)(\d+)`),
-		NewPattern("Total number of evictions/requests", quote+`.{0,60}? evictedPods=(\d+)`),
+		NewPattern("Number of evicted pods", field+`totalEvicted`+is+`(\d+)`),
+		NewPattern("Number of evictions/requests", field+`totalEvicted`+is+`(\d+)`),
+		NewPattern("Total number of pods evicted", `(?:: |`+quote+field+`evictedPods`+is+`)(\d+)`),
+		NewPattern("Total number of evictions/requests", field+`evictedPods`+is+`(\d+)`),
 	}
 )
 

@@ -37,12 +37,34 @@ func (inv *Inventory) readDescriptions(text string) {
 					Span: Span{m.Start, m.Start + node.End}, Namespace: m.Groups[3], Name: m.Groups[1], Node: node.Groups[1],
 					Status: describedStatus.group(body), Owner: describedOwner.group(body),
 					NodeSelector: labelsIn(describedSelector.group(body)), Age: -1, Described: true, Request: describedRequest(body),
+					Tolerated: toleratedKeys(body),
 				})
 			}
 		case m.Groups[2] != "Labels" || strings.Contains(body, "Taints:"):
 			inv.Nodes = append(inv.Nodes, describeNode(m, body))
 		}
 	}
+}
+
+var (
+	describedTolerations = NewPattern("Tolerations:", `(.*?)(?:Events:|Topology Spread|$)`)
+	// The key opens each entry, so an entry that opens otherwise is for every key.
+	keyedToleration = lazy(`([a-zA-Z][\w./-]*)(?:=[\w.-]*)?(?::(?:NoSchedule|NoExecute|PreferNoSchedule))?(?:\s+op=Exists)?`)
+)
+
+func toleratedKeys(body string) []string {
+	list, ok := describedTolerations.First(body)
+	if !ok {
+		return nil
+	}
+	keys := []string{}
+	for _, entry := range keyedToleration().FindAllStringSubmatch(list.Groups[1], -1) {
+		if entry[1] == "op" || (Taint{Effect: entry[1]}).Repels() {
+			return nil
+		}
+		keys = append(keys, entry[1])
+	}
+	return keys
 }
 
 func describeNode(m Match, body string) Node {
@@ -60,18 +82,28 @@ func describeNode(m Match, body string) Node {
 		n.setCondition("Ready", status)
 	}
 	n.setCondition("NetworkUnavailable", describedNetwork.group(body))
-	_, allocatable, _ := strings.Cut(body, "Allocatable:")
-	if _, allocated, ok := strings.Cut(allocatable, "Allocated resources:"); ok && strings.Contains(allocated, "cpu") {
-		all, used := resourcesIn(allocatable), resourcesIn(allocated)
-		n.Free = &ci.Resources{MilliCPU: all.MilliCPU - used.MilliCPU, Memory: all.Memory - used.Memory}
-	}
+	n.Free = describedFree(body)
 	return n
 }
 
+func describedFree(body string) *ci.Resources {
+	_, allocatable, _ := strings.Cut(body, "Allocatable:")
+	_, allocated, _ := strings.Cut(allocatable, "Allocated resources:")
+	all, used := resourcesIn(allocatable), resourcesIn(allocated)
+	// Before 1.11 the sums stand in one row: CPU requests and limits, then memory requests.
+	if sums := describedSum().FindAllStringSubmatch(allocated[:min(len(allocated), window)], 3); len(sums) == 3 && strings.Contains(allocated, "CPU Requests") {
+		used = resourcesIn("cpu " + sums[0][1] + " memory " + sums[2][1] + " ")
+	} else if !strings.Contains(allocated, "cpu") {
+		return nil
+	}
+	return &ci.Resources{MilliCPU: all.MilliCPU - used.MilliCPU, Memory: all.Memory - used.Memory}
+}
+
 var (
+	describedSum      = lazy(`(\d[\w.]*)\s+\(\d+%\)`)
 	describedCPU      = NewPattern("cpu", `:?[ \t]+`+quantityRest)
 	describedMemory   = NewPattern("memory", `:?[ \t]+`+quantityRest)
-	describedRequests = NewPattern("Requests:", `(.{0,300}?)(?:Liveness:|Readiness:|Environment|Mounts:|Limits:|$)`)
+	describedRequests = NewPattern("Requests:", `(.{0,300}?)(?:Liveness:|Readiness:|Environment|Mounts:|Limits:|Conditions:|Events:|$)`)
 )
 
 // resourcesIn reads the first amounts of CPU and memory in text.

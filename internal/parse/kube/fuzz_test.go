@@ -40,6 +40,7 @@ func FuzzLogs(f *testing.F) {
 		within(t, text, Bindings(text))
 		within(t, text, AwaitedNodes(text))
 		within(t, text, NodeTallies(text))
+		within(t, text, Constraints(text))
 		d := ReadDescheduling(text)
 		within(t, text, d.Evictions)
 		within(t, text, d.Spared)

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // Inventory is the nodes and pods that a text lists, in the order of the text.
@@ -16,6 +17,7 @@ type Inventory struct {
 // framework's node dumps, wherever they stand in text.
 func ReadInventory(text string) Inventory {
 	var inv Inventory
+	text = withoutEmphasis(text)
 	inv.readNodeRows(text)
 	inv.readPodRows(text)
 	inv.readOldPodRows(text)
@@ -27,4 +29,14 @@ func ReadInventory(text string) Inventory {
 	slices.SortStableFunc(inv.Nodes, func(a, b Node) int { return cmp.Compare(a.Start, b.Start) })
 	slices.SortStableFunc(inv.Pods, func(a, b Pod) int { return cmp.Compare(a.Start, b.Start) })
 	return inv
+}
+
+var emphasised = lazy(`(?:\*\*|<b>)(\w[^*<\n]{0,300})(?:\*\*|</b>)`)
+
+// withoutEmphasis blanks the marks with which people point at a cell, and keeps every offset.
+func withoutEmphasis(text string) string {
+	if len(text) > longestLoose || !strings.Contains(text, "**") && !strings.Contains(text, "<b>") {
+		return text
+	}
+	return emphasised().ReplaceAllStringFunc(text, strings.NewReplacer("**", "  ", "<b>", "   ", "</b>", "    ").Replace)
 }

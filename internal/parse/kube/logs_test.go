@@ -174,7 +174,7 @@ I0909 1 descheduler.go:170] "Number of evicted pods" totalEvicted=2`
 	for _, p := range pastes {
 		d := ReadDescheduling(p.apply(log))
 		equal(t, [][]string{describe(d.Strategies, note), describe(d.Visits, note), describe(d.Evictions, note), describe(d.Spared, note), describe(d.Totals, note)},
-			[][]string{{"antiaffinity", "duplicates"}, {"oak"}, {"a", "b"}, {"c pod is critical", "d pod is a DaemonSet pod"}, {"2"}})
+			[][]string{{"antiaffinity", "duplicates"}, {"oak"}, {"a", "b oak"}, {"c pod is critical", "d pod is a DaemonSet pod"}, {"2"}})
 	}
 }
 

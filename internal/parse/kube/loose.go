@@ -1,6 +1,9 @@
 package kube
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A table made with custom-columns, jsonpath or awk often has no header, so
 // only the shape of each cell says what it is.
@@ -12,6 +15,22 @@ var nodeShape = lazy(`^(?:ip-\d+-|gke-|aks-)|(?:^|[-.])(?:minion|worker|master|n
 
 // LooksLikeNode reports whether a name is of a kind that clouds and installers give to nodes.
 func LooksLikeNode(name string) bool { return nodeShape().MatchString(name) }
+
+// LooksLikeZone reports whether a name is of a kind that clouds give to zones.
+func LooksLikeZone(name string) bool { return zoneShape().MatchString(name) }
+
+// LooksLikePlace reports whether a word names one node or zone, which "node" and "zone" do not.
+func LooksLikePlace(word string) bool {
+	return strings.ContainsAny(word, "-0123456789") && isName(word) && (LooksLikeNode(word) || LooksLikeZone(word))
+}
+
+// PlacesNamed returns each node or zone that stands in a text as a value of its own, and not as part of a path or address.
+func PlacesNamed(text string) []string {
+	places := slices.DeleteFunc(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(` "',[]{}()`, r) }),
+		func(w string) bool { return !LooksLikePlace(w) || replicaSetPod().MatchString(w) })
+	slices.Sort(places)
+	return slices.Compact(places)
+}
 
 // readLooseRows reads runs of words that are a replica's name and its node or zone, in any order.
 func (inv *Inventory) readLooseRows(text string) {

@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,9 +30,12 @@ type Pod struct {
 	// Listing is where the table or document begins that the pod is part of.
 	Listing      int
 	NodeSelector map[string]string
-	// Described marks a pod from kubectl describe, which alone gives Request.
+	// Described marks a pod from kubectl describe, which alone gives Request and Tolerated.
 	Described bool
 	Request   ci.Resources
+	// Tolerated is the keys of the taints that a described pod tolerates. It is nil
+	// where the listing omits them, or the pod tolerates every taint.
+	Tolerated []string
 }
 
 // Failing reports whether the pod's containers cannot start or keep crashing.
@@ -47,6 +52,17 @@ func (p Pod) OnEveryNode() bool {
 }
 
 var daemonName = lazy(`proxy|flannel|calico|cilium|weave|kindnet|multus|node|daemon|agent|-ds-|fluent`)
+
+// Untolerated returns a taint of the node that the pod is known not to tolerate.
+// A taint for the node's state is left out, since it may have come after the pod.
+func (p Pod) Untolerated(n Node) (key string, found bool) {
+	for _, t := range n.Taints {
+		if p.Tolerated != nil && t.Repels() && !t.FromCondition() && !slices.Contains(p.Tolerated, t.Key) {
+			return t.Key, true
+		}
+	}
+	return "", false
+}
 
 // static reports whether the pod is named after its node.
 func (p Pod) static() bool {
@@ -71,7 +87,9 @@ var (
 	generatedPod = lazy(`^(.+)-(?:` + generated + `{5}|\d[a-z0-9]{3}[a-z]|[a-z]\d[a-z0-9]{2}[a-z]|[a-z]{2}\d[a-z0-9][a-z]|[a-z]{3}\d[a-z])$`)
 	// A name that is too long loses the end of its prefix, and with it the last dash.
 	clippedPod = lazy(`^(.{58})` + generated + `{5}$`)
-	ordinalPod = lazy(`^(.*[^\d-].*)-\d{1,3}$`)
+	// Operators make up suffixes of their own: ten generated letters, or the start of a UUID.
+	operatorPod = lazy(`^(.+)-(?:` + generated + `{10}|[0-9a-f]{8})$`)
+	ordinalPod  = lazy(`^(.*[^\d-].*)-\d{1,3}$`)
 )
 
 // WithoutRevision returns a workload's name less the hash that changes with each rollout.
@@ -94,20 +112,10 @@ func (p Pod) Workload() string {
 	if p.static() {
 		return ""
 	}
-	if m := letteredPod().FindStringSubmatch(p.Name); m != nil {
-		return m[1]
-	}
-	if m := replicaSetPod().FindStringSubmatch(p.Name); m != nil {
-		return m[1]
-	}
-	if m := ordinalPod().FindStringSubmatch(p.Name); m != nil {
-		return m[1]
-	}
-	if m := generatedPod().FindStringSubmatch(p.Name); m != nil {
-		return m[1]
-	}
-	if m := clippedPod().FindStringSubmatch(p.Name); m != nil {
-		return m[1]
+	for _, shape := range [...]func() *regexp.Regexp{letteredPod, replicaSetPod, ordinalPod, generatedPod, clippedPod, operatorPod} {
+		if m := shape().FindStringSubmatch(p.Name); m != nil {
+			return m[1]
+		}
 	}
 	return ""
 }

@@ -39,6 +39,7 @@ type Obstacle string
 
 // The obstacles.
 const (
+	NoNodes        Obstacle = "no nodes"
 	NoRoom         Obstacle = "no room"
 	NodeDown       Obstacle = "node down"
 	NodePressure   Obstacle = "node under pressure"
@@ -131,9 +132,12 @@ var (
 // It reads only the last few of a longer series, and no fewer than most of those.
 func LastRefusals(text string, from, most int) []Refusal {
 	var starts []int
-	for at := range occurrences(text[from:], tally.literal) {
-		starts = append(starts, from+at)
+	for _, p := range [...]Pattern{tally, noNodes, noFit} {
+		for at := range occurrences(text[from:], p.literal) {
+			starts = append(starts, from+at)
+		}
 	}
+	slices.Sort(starts)
 	// A message may hold a second tally, and the name of its pod stands before it.
 	if len(starts) > 2*most {
 		from = max(from, starts[len(starts)-2*most]-window)
@@ -166,8 +170,40 @@ func refusals(text string) []Refusal {
 		}
 		found = append(found, r)
 	}
+	for m := range noFit.All(text) {
+		if r := nodeByNode(text, m); len(r.Reasons) > 0 {
+			found = append(found, r)
+		}
+	}
+	for m := range noNodes.All(text) {
+		found = append(found, Refusal{Span: m.Span, Pod: podBefore(text[:m.Start]), Reasons: []Reason{{Text: noNodes.literal, Kind: NoNodes}}})
+	}
 	slices.SortFunc(found, func(a, b Refusal) int { return cmp.Compare(a.Start, b.Start) })
 	return found
+}
+
+var (
+	noNodes    = NewPattern("no nodes available to schedule pods", ``)
+	noFit      = NewPattern("failed to fit in any node", ``)
+	fitFailure = NewPattern("fit failure on node (", `[\w.-]+\): (Insufficient [\w./-]+|\w+)`)
+)
+
+// nodeByNode adds up a refusal from before 1.5, which gives each node a line.
+func nodeByNode(text string, opening Match) Refusal {
+	const linePrefix = 60
+	r := Refusal{Span: opening.Span}
+	for {
+		m, ok := fitFailure.First(text[r.End:min(len(text), r.End+window/2)])
+		if !ok || m.Start > linePrefix {
+			return r
+		}
+		i := slices.IndexFunc(r.Reasons, func(reason Reason) bool { return reason.Text == m.Groups[1] })
+		if i < 0 {
+			i, r.Reasons = len(r.Reasons), append(r.Reasons, Reason{Text: m.Groups[1], Kind: obstacleOf(m.Groups[1])})
+		}
+		r.Reasons[i].Nodes++
+		r.End += m.End
+	}
 }
 
 func (r *Refusal) readReasons(text string) {

@@ -1,8 +1,11 @@
 package kube
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
-// NodeTally is one row of a count of pods by node.
+// NodeTally is one row of a count of pods by node or by zone.
 type NodeTally struct {
 	Span
 	Node string
@@ -11,25 +14,46 @@ type NodeTally struct {
 
 var hostShape = lazy(`^(?:[a-z][a-z0-9.-]*\d[a-z0-9.-]*|[a-z0-9.-]*(?:node|worker|minion)[a-z0-9.-]*|\d+(?:\.\d+){3})$`)
 
-// NodeTallies reads the rows that follow the first `uniq -c` in a text, if they count hosts.
+// NodeTallies reads the longest run of counts by place, with each count before
+// or after its name. After `uniq -c` any host's name will do.
 func NodeTallies(text string) []NodeTally {
-	_, rest, ok := strings.Cut(text, "uniq -c")
-	if !ok {
-		return nil
+	from, isPlace := 0, LooksLikePlace
+	if at := strings.Index(text, "uniq -c"); at >= 0 {
+		from, isPlace = at, hostShape().MatchString
 	}
-	var rows []NodeTally
-	// Between rows stand line prefixes, and before the first the rest of the command.
-	const mostSkipped = 12
-	skipped := 0
-	for w := wordAfter(text, len(text)-len(rest)); w.text != "" && skipped < mostSkipped; w = wordAfter(text, w.End) {
-		host := wordAfter(text, w.End)
-		if skipped++; isNumber(w.text) && !host.broken && hostShape().MatchString(host.text) {
-			rows = append(rows, NodeTally{w.Through(host.Span), host.text, int(number(w.text))})
-			w, skipped = host, 0
-		}
+	text = text[:min(len(text), from+longestLoose)]
+	rows := tallyRun(text, from, true, isPlace)
+	if named := tallyRun(text, from, false, isPlace); len(named) > len(rows) {
+		rows = named
 	}
 	if len(rows) < 2 {
 		return nil
 	}
 	return rows
+}
+
+func tallyRun(text string, from int, countFirst bool, isPlace func(string) bool) []NodeTally {
+	// A line's prefix, or the word "pods", may stand between two rows.
+	const mostSkipped, mostRows, longestCount = 3, 500, 4
+	var run, longest []NodeTally
+	skipped := 0
+	for w := wordAfter(text, from); w.text != "" && len(run) < mostRows; {
+		next := wordAfter(text, w.End)
+		count, name := w.text, next.text
+		if !countFirst {
+			count, name = strings.TrimRight(next.text, ",}"), strings.Trim(w.text, `{":`)
+		}
+		if next.broken || len(count) > longestCount || !isNumber(count) || !isPlace(name) {
+			w, skipped = next, skipped+1
+			continue
+		}
+		if skipped > mostSkipped || slices.ContainsFunc(run, func(t NodeTally) bool { return t.Node == name }) {
+			run = nil
+		}
+		if run = append(run, NodeTally{w.Through(next.Span), name, int(number(count))}); len(run) > len(longest) {
+			longest = run
+		}
+		w, skipped = wordAfter(text, next.End), 0
+	}
+	return longest
 }
