@@ -19,10 +19,8 @@ const (
 	// manyPulls takes its place where the cause is new, or is a failure of the cluster
 	// under test, which looks the same whatever broke it.
 	manyPulls = 8
-	// A cause keeps to pull requests if chance would keep a flake from merged code less often than this.
-	unmergedBelow = 0.2
-	// minScatteredRate lets 20 passes of merged code outweigh a few pull requests, however rare the cause.
-	minScatteredRate = 0.08
+	// manyPasses of merged code outweigh fewer than manyPulls, however rare the cause.
+	manyPasses = 20
 	// maxWidening is how many times more tests a cause may hit here than in a run that excuses it.
 	maxWidening = 3
 	// One sound witness is proof only while it makes a recent rate of at least minLoneRate.
@@ -105,7 +103,7 @@ func (c court) hear(failure *Failure, width int, within reach) testimony {
 	}
 	c.countRuns(&heard, failure, within)
 	if merged, pulls := heard.sources(repeated); merged == 0 && pulls >= minOtherPulls && !failure.Infra() {
-		heard.soundBase = c.passesWhenMerged(failure, within, heard.recentRate(), heard.witnesses[0].run.Started)
+		heard.soundBase = rulesOut(heard.recentRate(), c.mergedPasses(failure, within, heard.witnesses[0].run.Started))
 	}
 	// A cause that came with the change, or has broken everything since, may be the change merged.
 	if within.anyBase && (heard.broken() || heard.isNew(stoppedBelow)) {
@@ -125,11 +123,8 @@ func (c court) hear(failure *Failure, width int, within reach) testimony {
 		}
 	}
 	if merged, pulls := heard.sources(doubtful); merged == 0 && pulls >= minOtherPulls {
-		rate := heard.rate().Rate
-		if pulls < manyPulls {
-			rate = max(rate, minScatteredRate)
-		}
-		heard.onlyPulls = c.passesWhenMerged(failure, within, rate, time.Time{})
+		passes := c.mergedPasses(failure, within, time.Time{})
+		heard.onlyPulls = rulesOut(heard.rate().Rate, passes) || pulls < manyPulls && passes >= manyPasses
 	}
 	return heard
 }
@@ -144,28 +139,29 @@ func (t *testimony) untilLastSound() testimony {
 	return *t
 }
 
-// passesWhenMerged reports whether merged code has run the test so often, since a time, that a fault of this rate would have shown.
-func (c court) passesWhenMerged(failure *Failure, within reach, rate float64, since time.Time) bool {
+// mergedPasses counts the runs of merged code since a time that ran a failure's test, and none if one has its cause.
+func (c court) mergedPasses(failure *Failure, within reach, since time.Time) (passes int) {
+	const enough = 300
 	within.otherJobs = true
-	chance := 1.0
 	for _, run := range slices.Backward(c.Runs) {
-		if run.Started.Before(since) {
+		if run.Started.Before(since) || passes == enough {
 			break
 		}
 		if !run.Type.Merged() || !c.admits(run, failure, within) {
 			continue
 		}
 		if failure.Group.has(run) {
-			return false
+			return 0
 		}
 		if _, ran := c.Presence(run, failure.Test); ran {
-			if chance *= 1 - rate; chance < unmergedBelow {
-				return true
-			}
+			passes++
 		}
 	}
-	return false
+	return passes
 }
+
+// rulesOut reports whether a fault of this rate would have shown in so many runs.
+func rulesOut(rate float64, passes int) bool { return math.Pow(1-rate, float64(passes)) < unlikely }
 
 func (c court) countRuns(heard *testimony, failure *Failure, within reach) {
 	heard.runs, heard.early, heard.span, heard.quiet = len(heard.witnesses), 0, len(heard.witnesses), 0
