@@ -77,7 +77,7 @@ func (m *masker) word() {
 	case m.namesObject(word, gap):
 		isName = true
 		m.hole()
-	case m.skipPath(start):
+	case m.skipPath(start), isAddress(word, rest):
 		m.hole()
 	case isParticular(word), isCalendarWord(word, rest):
 		isName = strings.Contains(word, "-")
@@ -150,6 +150,12 @@ func (m *masker) namesObject(word, gap string) bool {
 		return strings.ContainsAny(word, "-.") && !strings.Contains(word, "_") || strings.HasPrefix(m.text[m.at:], "/") && gap == " "
 	}
 	return false
+}
+
+// isAddress reports whether a word is a host with its port, or a host of a private network.
+func isAddress(word, rest string) bool {
+	dot := strings.LastIndexByte(word, '.')
+	return dot > 0 && (privateDomains.has(word[dot+1:]) || len(rest) > 1 && rest[0] == ':' && isDigit(rest[1]))
 }
 
 // skipPath passes over a source position or a temporary file's path.

@@ -57,6 +57,7 @@ var causes = [][]string{
 	{`lease lost by manager-qweio, key deadbeef`, `lease lost by manager-x7k2p, key 1a2b3c4d`},
 	{`shard orders-otzp has no quorum`, `shard orders-ehl4 has no quorum`, `shard orders-zlvxultb has no quorum`, `shard orders-fadbec has no quorum`},
 	{`dangling mount on node alpha in namespace shop`, `dangling mount on node ip-10-0-0-1 in namespace blog`},
+	{`handshake rejected by orders.shop.svc.cluster.local`, `handshake rejected by db.internal`, `handshake rejected by cache.example.org:6379`},
 	{`double charge for shop/web-4t7z8`, `double charge for blog/db-0`},
 	{`sidecar kube-webhook is looping`},
 	{`sidecar kube-etcd is looping`},

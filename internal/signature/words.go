@@ -51,6 +51,7 @@ var (
 	namePrefixes = words(`pod node ns namespace worker master pvc pv ip gke kind e2e tmp`)
 	// codeWords come before a number that names a fault.
 	codeWords        = words(`code status statuscode exitcode exit signal errno http rc`)
+	privateDomains   = words(`local internal svc lan corp localdomain`)
 	servicePorts     = words(`6443 2379 10250`)
 	sourceExtensions = words(`go py js ts java rb rs c cc cpp h cs kt sh php s`)
 	calendarWords    = words(`Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec January February March April June July August
