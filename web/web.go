@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
-	"html/template"
 	"io/fs"
 	"net/http"
 	"sync"
@@ -46,24 +45,4 @@ func ServeAsset(w http.ResponseWriter, r *http.Request, name string) {
 		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
 	http.ServeFileFS(w, r, static, "static/"+name)
-}
-
-// Message is what a Notice says. Link is optional.
-type Message struct {
-	Title, Text    string
-	Link, LinkText string
-}
-
-var notice = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("notice.html").Funcs(template.FuncMap{"asset": Asset}).
-		ParseFS(Templates, "templates/notice.html", "templates/partials/head.html"))
-})
-
-// Notice answers with a page that holds one message and no data, so it is safe
-// to show to someone who has not signed in.
-func Notice(w http.ResponseWriter, status int, message Message) {
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(status)
-	// The template is fixed and takes only strings, so an error means that the client left.
-	_ = notice().Execute(w, message)
 }

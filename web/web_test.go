@@ -11,7 +11,7 @@ import (
 
 func TestNoticeKeepsTextAsText(t *testing.T) {
 	w := httptest.NewRecorder()
-	web.Notice(w, http.StatusForbidden, web.Message{Title: "No entry", Text: "<script>x</script>", Link: "/auth/login", LinkText: "Sign in"})
+	web.Notice(w, httptest.NewRequest(http.MethodGet, "/", nil), http.StatusForbidden, web.Message{Title: "No entry", Text: "<script>x</script>", Link: "/auth/login", LinkText: "Sign in"})
 	body := w.Body.String()
 	if w.Code != http.StatusForbidden || strings.Contains(body, "<script>") || !strings.Contains(body, `href="/auth/login">Sign in<`) {
 		t.Errorf("status %d, body:\n%s", w.Code, body)

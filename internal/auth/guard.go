@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/store"
+	"github.com/flotsam-ci/flotsam/web"
 )
 
 // Options is the operator's policy.
@@ -130,7 +131,11 @@ func (g *Guard) Protect(next http.Handler) http.Handler {
 			g.unavailable(w, r, err)
 		case id.SignedIn() || g.opts.ReadingIsOpen():
 			next.ServeHTTP(w, r.WithContext(With(r.Context(), id)))
-		case wantsPage(r):
+		case web.HasForm(r):
+			web.Notice(w, r, http.StatusUnauthorized, web.Message{
+				Title: "Sign in to do that", Text: "You are not signed in, or your sign-in has run out.", Link: SignInPath, LinkText: "Sign in",
+			})
+		case web.WantsPage(r):
 			g.renderSignIn(w, http.StatusUnauthorized, r.URL.RequestURI(), "")
 		default:
 			Refuse(w, r, http.StatusUnauthorized, "Reading needs a token here: send the header Authorization: Bearer TOKEN.")

@@ -3,7 +3,6 @@ package auth
 import (
 	"encoding/json"
 	"net/http"
-	"strings"
 
 	"github.com/flotsam-ci/flotsam/web"
 )
@@ -11,8 +10,8 @@ import (
 // Refuse answers a request that will reach neither the API nor the dashboard,
 // in the form that its sender reads: a page, or application/problem+json.
 func Refuse(w http.ResponseWriter, r *http.Request, status int, detail string) {
-	if wantsPage(r) {
-		web.Notice(w, status, web.Message{Title: http.StatusText(status), Text: detail})
+	if web.WantsPage(r) {
+		web.Notice(w, r, status, web.Message{Title: http.StatusText(status), Text: detail})
 		return
 	}
 	if status == http.StatusUnauthorized {
@@ -25,8 +24,4 @@ func Refuse(w http.ResponseWriter, r *http.Request, status int, detail string) {
 		Status int    `json:"status"`
 		Detail string `json:"detail"`
 	}{http.StatusText(status), status, detail})
-}
-
-func wantsPage(r *http.Request) bool {
-	return !strings.HasPrefix(r.URL.Path, "/api/") && strings.Contains(r.Header.Get("Accept"), "text/html")
 }

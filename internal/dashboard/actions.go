@@ -232,11 +232,3 @@ func (s *site) undo(r actionRequest) error {
 	}
 	return err
 }
-
-func (s *site) corrections(w http.ResponseWriter, r *http.Request) error {
-	list, err := s.q.Corrections(r.Context(), pageOf(r))
-	if err != nil {
-		return err
-	}
-	return s.render(w, r, page{name: "corrections", title: "Corrections", data: list})
-}

@@ -20,13 +20,9 @@ func (s *site) bugs(w http.ResponseWriter, r *http.Request) error {
 			name:   "bugs",
 			header: []string{"title", "tracker_url", "state", "failures", "clean_runs", "needed_runs", "last_seen", "url"},
 			row: func(bug query.Bug) []string {
-				var lastSeen string
-				if bug.LastSeen != nil {
-					lastSeen = iso(*bug.LastSeen)
-				}
 				return []string{
 					bug.Title, bug.URL, string(bug.Progress.State), strconv.Itoa(bug.Failures),
-					strconv.Itoa(bug.Progress.CleanRuns), strconv.Itoa(bug.Progress.NeededRuns), lastSeen, s.BaseURL + bugURL(bug.ID),
+					strconv.Itoa(bug.Progress.CleanRuns), strconv.Itoa(bug.Progress.NeededRuns), isoIfSet(bug.LastSeen), s.BaseURL + bugURL(bug.ID),
 				}
 			},
 		}.send(w, r, load)
@@ -39,6 +35,19 @@ func (s *site) bugs(w http.ResponseWriter, r *http.Request) error {
 }
 
 func bugURL(id int64) string { return fmt.Sprint("/bugs/", id) }
+
+// fixWord follows a bug's name, to say how far its fix is.
+func fixWord(bug query.BugLink) string {
+	switch {
+	case bug.Recurred:
+		return " recurred"
+	case bug.Verified:
+		return " verified"
+	case bug.Fixed:
+		return " verifying"
+	}
+	return ""
+}
 
 type bugPage struct {
 	*query.BugDetail

@@ -18,6 +18,7 @@ type chartDrawing struct {
 	Bands  []chartBox
 	Bars   []chartBar
 	Step   time.Duration
+	Dates  string
 }
 
 type chartTick struct {
@@ -50,6 +51,7 @@ func (b chartBox) CentreY() float64 { return b.Y + b.Height/2 }
 
 func drawChart(chart query.Chart, outages []query.Outage) chartDrawing {
 	drawing := chartDrawing{Step: time.Duration(chart.StepSeconds) * time.Second}
+	drawing.Dates = chart.From.UTC().Format("Jan 2") + " to " + chart.To.Add(-time.Second).UTC().Format("Jan 2")
 	totals := make([]int, len(chart.Series[0].Counts))
 	for _, series := range chart.Series {
 		for i, n := range series.Counts {

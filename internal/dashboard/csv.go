@@ -32,11 +32,7 @@ func (e export[Item]) send(w http.ResponseWriter, r *http.Request, load func(que
 			return err
 		}
 		if list.Total > maxExport {
-			return &refusal{http.StatusUnprocessableEntity, web.Message{
-				Title: "Too many rows to export",
-				Text:  fmt.Sprintf("This list has %s rows, and a file takes %s. Narrow the filters, or page through the API.", ci.Number(list.Total), ci.Number(maxExport)),
-				Link:  withParams(r.URL, "format", ""), LinkText: "Back to the list",
-			}}
+			return cannotExport(r, fmt.Sprintf("This list has %s rows, and a file takes %s. Narrow the filters, or page through the API.", ci.Number(list.Total), ci.Number(maxExport)))
 		}
 		for _, item := range list.Items {
 			records = append(records, each(e.row(item), inertCell))
@@ -51,6 +47,12 @@ func (e export[Item]) send(w http.ResponseWriter, r *http.Request, load func(que
 	_, _ = w.Write([]byte("\uFEFF"))
 	_ = csv.NewWriter(w).WriteAll(records)
 	return nil
+}
+
+func cannotExport(r *http.Request, reason string) error {
+	return &refusal{http.StatusUnprocessableEntity, web.Message{
+		Title: "Too much to export", Text: reason, Link: withParams(r.URL, "format", ""), LinkText: "Back to the list",
+	}}
 }
 
 // formulaStart also looks after each semicolon, where a spreadsheet in many countries starts a new cell.

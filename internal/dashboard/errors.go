@@ -11,9 +11,6 @@ import (
 	"github.com/flotsam-ci/flotsam/web"
 )
 
-// maxForm bounds the body of any form but Explain's.
-const maxForm = 2 << 20
-
 // refusal is an error that has its own page, which says what to do next.
 type refusal struct {
 	status int
@@ -28,13 +25,17 @@ func (s *site) fail(w http.ResponseWriter, r *http.Request, err error) {
 		return
 	}
 	if known := asRefusal(r, err); known != nil {
+		if web.HasForm(r) {
+			web.Notice(w, r, known.status, known.Message)
+			return
+		}
 		if err = s.render(w, r, page{name: "refusal", title: known.Title, status: known.status, data: known.Message}); err == nil {
 			return
 		}
 	}
 	s.Logger.Error("cannot show a page", "path", r.URL.Path, "error", err)
-	web.Notice(w, http.StatusInternalServerError, web.Message{
-		Title: "This page could not be made",
+	web.Notice(w, r, http.StatusInternalServerError, web.Message{
+		Title: "That did not work",
 		Text:  "The database may be restarting, so try again in a moment. If that doesn't help, the server's log has the cause.",
 		Link:  "/status", LinkText: "Check the status",
 	})
@@ -69,11 +70,11 @@ func mistake(err error) *query.InvalidError {
 // writer lets only those through who may change things, and reads their form.
 func writer(next handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+		r.Body = http.MaxBytesReader(w, r.Body, web.MaxForm)
 		if err := r.ParseForm(); err != nil {
 			return &refusal{http.StatusBadRequest, web.Message{
 				Title: "The form could not be read",
-				Text:  fmt.Sprintf("It is damaged, or larger than the limit of %d MiB. Go back, shorten it and send it again.", maxForm>>20),
+				Text:  fmt.Sprintf("It is damaged, or larger than the limit of %d MiB. Go back, shorten it and send it again.", web.MaxForm>>20),
 			}}
 		}
 		switch who := auth.From(r.Context()); {
@@ -86,7 +87,7 @@ func writer(next handler) handler {
 			}}
 		}
 		return &refusal{http.StatusUnauthorized, web.Message{
-			Title: "Sign in to do that", Text: "Every change is recorded under a name. On your own machine, the link that the server printed signs you in.",
+			Title: "Sign in to do that", Text: "Every change is recorded under a name, and a sign-in lasts a day. On your own machine, the link that the server printed signs you in.",
 			Link: signInURL(r), LinkText: "Sign in",
 		}}
 	}

@@ -83,7 +83,7 @@ func (s *site) failure(w http.ResponseWriter, r *http.Request) error {
 		e := &p.Proof.Excerpts[i]
 		e.URL, e.RawURL = fmt.Sprintf("/failures/%d/texts/%s", failure.ID, e.ID), s.rawURL(failure.InRun, e.File)
 	}
-	return s.render(w, r, page{name: "failure", title: failure.Test, data: p})
+	return s.render(w, r, page{name: "failure", title: testTitle(failure.Test), data: p})
 }
 
 func (s *site) textsFor(ctx context.Context, failure *query.FailureDetail, withFiles bool) ([]ci.Text, error) {

@@ -47,9 +47,6 @@ func (s *site) find(w http.ResponseWriter, r *http.Request) error {
 	if location, err := prow.ParseURL(p.Words); err == nil {
 		return s.openLocation(w, r, location)
 	}
-	if err := s.findNames(r.Context(), filterOf(r), &p); err != nil {
-		return err
-	}
 	request := query.SearchRequest{Pattern: p.Words, Filter: filterOf(r), Page: query.Page{Limit: hitsPerPage, Cursor: pageOf(r).Cursor}}
 	request.SIG, request.Label = "", ""
 	if part := r.URL.Query().Get("in"); part != "" {
@@ -62,10 +59,42 @@ func (s *site) find(w http.ResponseWriter, r *http.Request) error {
 			p.Literal = literal
 		}
 	}
+	if wantsCSV(r) {
+		return s.exportHits(w, r, request)
+	}
+	if err := s.findNames(r.Context(), filterOf(r), &p); err != nil {
+		return err
+	}
 	if p.Text, err = s.q.Search(r.Context(), request); err != nil && (mistake(err) == nil || mistake(err).Field != "q") {
 		return err
 	}
 	return s.render(w, r, page{name: "find", title: "Search", mistake: mistake(err), data: p})
+}
+
+// exportHits refuses a partial answer, because a file has no place to say that rows are missing.
+func (s *site) exportHits(w http.ResponseWriter, r *http.Request, request query.SearchRequest) error {
+	return export[query.SearchHit]{
+		name:   "hits",
+		header: []string{"finished", "job", "run", "result", "in", "test", "line", "url"},
+		row: func(hit query.SearchHit) []string {
+			var first query.Excerpt
+			if len(hit.Excerpts) > 0 {
+				first = hit.Excerpts[0]
+			}
+			line := strings.Join(each(first.Lines, func(line query.SearchLine) string { return line.Text }), " ")
+			return []string{iso(hit.Finished), hit.Job, hit.Run, string(hit.Result), string(first.In), first.Test, line, fmt.Sprint(s.BaseURL, "/runs/", hit.RunID)}
+		},
+	}.send(w, r, func(page query.Page) (query.List[query.SearchHit], error) {
+		request.Page = page
+		result, err := s.q.Search(r.Context(), request)
+		if err != nil {
+			return query.List[query.SearchHit]{}, err
+		}
+		if result.Partial {
+			err = cannotExport(r, "The search was cut short, so the file would lack rows. "+sentence(result.PartialReason))
+		}
+		return result.List, err
+	})
 }
 
 // pageNamed returns the page of the bug, pull request, job or test that words name in full, if any.

@@ -111,6 +111,13 @@ func iso(t time.Time) string {
 	return t.UTC().Format(time.RFC3339)
 }
 
+func isoIfSet(t *time.Time) string {
+	if t == nil {
+		return ""
+	}
+	return iso(*t)
+}
+
 func milliCPU(m int64) string { return ci.Number(int(m)) + "m" }
 
 // memory writes bytes in Kubernetes' binary units.
@@ -121,6 +128,14 @@ func memory(bytes int64) string {
 		}
 	}
 	return strconv.FormatInt(bytes, 10)
+}
+
+// testTitle spells out the name that a run gets when it fails with no failed case.
+func testTitle(name string) string {
+	if name == "Overall" {
+		return "The run as a whole"
+	}
+	return name
 }
 
 // shortCommit abbreviates a full commit hash and leaves any other version alone.

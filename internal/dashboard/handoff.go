@@ -38,7 +38,16 @@ func (s *site) draftHandoff(ctx context.Context, filter query.Filter) (p handoff
 	return p, nil
 }
 
-func (s *site) handoff(w http.ResponseWriter, r *http.Request) error { return s.showHandoff(w, r, nil) }
+func (s *site) handoff(w http.ResponseWriter, r *http.Request) error {
+	if !wantsCSV(r) {
+		return s.showHandoff(w, r, nil)
+	}
+	return export[store.Handoff]{
+		name:   "handoffs",
+		header: []string{"at", "by", "on_duty", "note", "report"},
+		row:    func(h store.Handoff) []string { return []string{iso(h.At), h.Actor, h.OnDuty, h.Note, h.Report} },
+	}.send(w, r, func(page query.Page) (query.List[store.Handoff], error) { return s.q.Handoffs(r.Context(), page) })
+}
 
 func (s *site) showHandoff(w http.ResponseWriter, r *http.Request, mistake *query.InvalidError) error {
 	p, err := s.draftHandoff(r.Context(), filterOf(r))
@@ -106,9 +115,17 @@ func (s *site) handoffLine(cause query.Group) string {
 	}
 	if len(cause.Bugs) > 0 {
 		bugs = strings.Join(each(cause.Bugs, func(bug query.BugLink) string {
-			return markdown.Link(markdown.Code(bugName(bug.URL)), bug.URL)
+			return markdown.Link(markdown.Code(bugName(bug.URL)), bug.URL) + fixWord(bug)
 		}), ", ")
 	}
-	return fmt.Sprintf("[%s](%s): %s (%s in %s; %s; %s)", lookOf(cause.Label).Name, s.BaseURL+groupURL(cause.ID),
-		markdown.Code(ci.Shorten(cause.Summary, 200)), ci.Count(cause.Runs, "run"), ci.Count(cause.Jobs, "job"), owner, bugs)
+	where := markdown.Code(ci.Shorten(testTitle(cause.Test), 120))
+	if cause.Tests > 1 {
+		where = ci.Count(cause.Tests, "test")
+	}
+	reach := ci.Count(cause.Runs, "run") + " in " + ci.Count(cause.Jobs, "job")
+	if cause.Holding > 0 {
+		reach += ", holds " + ci.Number(cause.Holding) + " red"
+	}
+	return fmt.Sprintf("[%s](%s) in %s: %s (%s; %s; %s)", lookOf(cause.Label).Name, s.BaseURL+groupURL(cause.ID),
+		where, markdown.Code(ci.Shorten(cause.Summary, 200)), reach, owner, bugs)
 }

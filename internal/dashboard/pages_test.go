@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,7 +31,14 @@ func TestTextFromLogsAndPeopleStaysText(t *testing.T) {
 	s.post("/actions/label", url.Values{"group": {group}, "label": {"code_failure"}, "note": {nasty}}).expect(200)
 	s.post("/actions/bug", url.Values{"group": {group}, "url": {`https://example.com/"><img`}, "title": {nasty}}).expect(200)
 	s.post("/handoff", url.Values{"on_duty": {nasty}, "note": {nasty}}).expect(200)
-	s.get("/find?q="+url.QueryEscape("<img src=x")).expect(200, "<mark>")
+	search := "/find?q=" + url.QueryEscape("<img src=x")
+	for path, rows := range map[string]int{search: 2, "/corrections?limit=1": 1, "/handoff?since=3d": 1} {
+		s.get(path).expect(200, "format=csv")
+		if got := s.export(path + "&format=csv"); len(got) != 1+rows || !strings.Contains(fmt.Sprint(got), "<img src=x") {
+			t.Errorf("%s exports as %q", path, got)
+		}
+	}
+	s.get(search).expect(200, "<mark>")
 
 	exports := 0
 	s.crawl(func(page answer) {
@@ -49,7 +57,7 @@ func TestTextFromLogsAndPeopleStaysText(t *testing.T) {
 			}
 		}
 	})
-	if exports < 7 {
+	if exports < 9 {
 		t.Errorf("the links led to only %d exports", exports)
 	}
 }
@@ -146,6 +154,9 @@ func TestTroubleShowsOnEveryPageWithItsRemedy(t *testing.T) {
 	s.exec(`INSERT INTO github_threads (repo, number, kind, problem, held_until) VALUES ('example/platform', 1, 'pull', 'Install the App.', now())`)
 	s.get("/jobs").expect(200, "Ingestion has stalled", "3 h behind", "The GitHub bot cannot do its work")
 	s.get("/status").expect(200, "the bucket refuses these credentials", "the report cannot be fetched", "Install the App.")
+	if rows := s.export("/status?format=csv"); len(rows) != 1+3 || !slices.Contains(rows[1], "the report cannot be fetched") {
+		t.Errorf("the set-aside runs export as %q", rows)
+	}
 	s.post("/actions/retry", url.Values{"id": {"1"}, "back": {"/status"}}).expect(200, "<span>2 runs</span>")
 	s.post("/actions/retry", url.Values{"back": {"/status"}}).expect(200, "No run is set aside")
 }

@@ -64,12 +64,15 @@ func (s *site) bugReport(w http.ResponseWriter, r *http.Request) error {
 	if s.Filer != nil && d.ID == gitHub && auth.From(r.Context()).CanWrite {
 		p.Repos = s.Filer.IssueRepos()
 	}
-	if r.Method == http.MethodPost && len(p.Repos) > 0 {
+	if r.Method == http.MethodPost {
 		p.Subject, p.Body = r.FormValue("title"), r.FormValue("body")
 		var bug *query.BugDetail
-		if bug, err = s.Filer.FileIssue(r.Context(), actor(r), r.FormValue("repo"), group, p.Subject, p.Body); err == nil {
+		if len(p.Repos) == 0 {
+			err = &query.InvalidError{Field: "repo", Reason: "this server files no issues. Copy the report, or start it with --github-issues"}
+		} else if bug, err = s.Filer.FileIssue(r.Context(), actor(r), r.FormValue("repo"), group, p.Subject, p.Body); err == nil {
 			return redirect(w, r, bugURL(bug.ID)+"?done=file")
-		} else if mistake(err) == nil {
+		}
+		if mistake(err) == nil {
 			return err
 		}
 	}

@@ -24,7 +24,7 @@ type queueTab struct {
 
 var queueWords = map[query.Queue]struct{ name, empty string }{
 	query.QueueOpen:    {"Needs a person", "No cause needs a person. What has stopped, and infrastructure noise, are in the other tabs."},
-	query.QueueNew:     {"New", "No cause is new since the last handoff."},
+	query.QueueNew:     {"New", "No cause is new since the last handoff, and no fixed bug is back."},
 	query.QueueNoBug:   {"No bug", "Every open cause has a bug."},
 	query.QueueNoOwner: {"No owner", "Every open cause has an owner."},
 	query.QueueInfra:   {"Infra noise", "The infrastructure has been quiet."},

@@ -55,10 +55,16 @@ func must[T any](value T, err error) func(testing.TB) T {
 
 func newSite(t testing.TB, options dashboard.Options) *site {
 	t.Helper()
+	return newGuardedSite(t, options, auth.Options{Loopback: true})
+}
+
+func newGuardedSite(t testing.TB, options dashboard.Options, policy auth.Options) *site {
+	t.Helper()
 	s := &site{t: t, db: storetest.New(t), triager: triage.New(must(classify.New())(t)), bucket: t.TempDir()}
 	s.q = query.New(s.db, query.Options{})
 	logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	guard := must(auth.New(s.db, auth.Options{Loopback: true, Link: true, Logger: logger}))(t)
+	policy.Link, policy.Logger = true, logger
+	guard := must(auth.New(s.db, policy))(t)
 	options.Triager, options.Logger, options.BaseURL = s.triager, logger, "https://flotsam.example.com"
 	listening := httptest.NewServer(server.Handler(server.Options{
 		Guard: guard, API: http.NotFoundHandler(), Dashboard: dashboard.New(s.q, options), Logger: logger,

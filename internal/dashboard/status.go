@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -55,11 +56,21 @@ type statusPage struct {
 }
 
 func (s *site) status(w http.ResponseWriter, r *http.Request) (err error) {
+	load := func(page query.Page) (query.List[store.SetAsideRun], error) { return s.q.SetAside(r.Context(), page) }
+	if wantsCSV(r) {
+		return export[store.SetAsideRun]{
+			name:   "set-aside",
+			header: []string{"source", "run", "found", "attempts", "next_try", "error"},
+			row: func(run store.SetAsideRun) []string {
+				return []string{run.Source, run.Path, iso(run.FoundAt), strconv.Itoa(run.Attempts), isoIfSet(run.NextTry), run.Error}
+			},
+		}.send(w, r, load)
+	}
 	var p statusPage
 	if p.Status, err = s.q.RecentStatus(r.Context()); err != nil {
 		return err
 	}
-	if p.Aside, err = s.q.SetAside(r.Context(), pageOf(r)); err != nil {
+	if p.Aside, err = load(pageOf(r)); err != nil {
 		return err
 	}
 	return s.render(w, r, page{name: "status", title: "Status", data: p})

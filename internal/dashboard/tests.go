@@ -73,5 +73,5 @@ func (s *site) test(w http.ResponseWriter, r *http.Request) error {
 	if p.Failures, err = s.q.Failures(r.Context(), failures); err != nil {
 		return err
 	}
-	return s.render(w, r, page{name: "test", title: p.Name, data: p})
+	return s.render(w, r, page{name: "test", title: testTitle(p.Name), data: p})
 }

@@ -38,7 +38,7 @@ type Options struct {
 // Handler routes requests to the parts.
 func Handler(opts Options) http.Handler {
 	router := chi.NewRouter()
-	router.Use(observe(opts.Logger), secureHeaders, limitBody, findClient(opts.TrustedProxies))
+	router.Use(web.KeepForm, observe(opts.Logger), secureHeaders, limitBody, findClient(opts.TrustedProxies))
 	limit := limitRate(opts.RateLimit)
 	for path, handler := range opts.Signed {
 		router.With(limit).Handle(path, handler)
