@@ -97,6 +97,7 @@ func TestErrorsAreProblems(t *testing.T) {
 	s.refuses(404, "/api/v1/docs", "GET /nothing", "")
 	s.refuses(404, "/api/v1/docs", "GET //api/v2/status", "", "Accept", "text/html")
 	s.refuses(404, "not found", "GET /runs/4294967297", "")
+	s.refuses(404, "not found", "GET /runs/4294967297/causes", "")
 	s.refuses(405, "GET", "DELETE /status", "")
 	s.refuses(422, "500", "GET /failures?limit=501", "")
 	s.refuses(422, "limit", "GET /failures?limit=many", "", "Accept", "text/html,application/xml")

@@ -40,9 +40,7 @@ func (s *server) bugRoutes() {
 	perform(bugs, operation{route: "DELETE /bugs/{id}", id: "deleteBug", access: write, summary: "Delete a bug"},
 		func(ctx context.Context, in *byID) error { return s.q.DeleteBug(ctx, actor(ctx), in.ID) })
 	answer(bugs, operation{route: "GET /bugs/{id}/failures", id: "listBugFailures", summary: "List a bug's failures, newest first"},
-		func(ctx context.Context, in *bugFailuresInput) (query.List[query.Failure], error) {
-			return s.q.BugFailures(ctx, in.ID, in.Page)
-		})
+		fetchingPage(s.q.BugFailures))
 
 	answer(bugs, operation{
 		route: "POST /groups/{group_id}/bugs", id: "linkGroup", access: write, status: http.StatusOK,
@@ -76,11 +74,6 @@ func oneBugRoutes[In any](s section, path, idSuffix, summarySuffix string, find 
 
 type byURL struct {
 	URL string `query:"url" required:"true" doc:"The bug's page in its tracker."`
-}
-
-type bugFailuresInput struct {
-	ID int64 `path:"id"`
-	query.Page
 }
 
 type groupLink struct {

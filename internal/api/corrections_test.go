@@ -69,6 +69,7 @@ func TestShift(t *testing.T) {
 	equal(t, "on duty", sole[store.Handoff](s, "/handoffs").OnDuty, "the night shift")
 
 	equal(t, "result", get[query.Run](s, fmt.Sprint("/runs/", first.RunID)).Result, ci.RunFailure)
+	equal(t, "the run's first cause", get[query.List[query.RunCause]](s, fmt.Sprint("/runs/", first.RunID, "/causes?limit=1")).Items[0].RunID, first.RunID)
 	equal(t, "red runs in a row", sole[query.Job](s, "/jobs").Streak, 2)
 	equal(t, "columns", len(get[query.Grid](s, "/grid?job=e2e").Runs), 2)
 	equal(t, "jobs", fmt.Sprint(get[query.Choices](s, "/choices").Jobs), "[e2e]")

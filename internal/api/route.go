@@ -229,3 +229,15 @@ func fetching[ID ~int32 | ~uint32 | ~int64, Out any](ask func(context.Context, I
 		return ask(ctx, ID(in.ID))
 	}
 }
+
+type pageByID struct {
+	ID int64 `path:"id"`
+	query.Page
+}
+
+// fetchingPage adapts a query that takes an id and gives a list.
+func fetchingPage[ID ~int32 | ~uint32 | ~int64, Out any](ask func(context.Context, ID, query.Page) (Out, error)) func(context.Context, *pageByID) (Out, error) {
+	return func(ctx context.Context, in *pageByID) (Out, error) {
+		return fetching(func(ctx context.Context, id ID) (Out, error) { return ask(ctx, id, in.Page) })(ctx, &byID{ID: in.ID})
+	}
+}

@@ -14,6 +14,8 @@ func (s *server) runRoutes() {
 		func(ctx context.Context, _ *noInput) (*query.Status, error) { return s.q.Status(ctx) })
 	answer(runs, operation{route: "GET /runs", id: "listRuns", summary: "List runs, newest first"}, asking(s.q.Runs))
 	answer(runs, operation{route: "GET /runs/{id}", id: "getRun", summary: "Get a run", details: "`/failures?run_id=` lists its failures."}, fetching(s.q.Run))
+	answer(runs, operation{route: "GET /runs/{id}/causes", id: "listRunCauses", summary: "List a run's failures folded by cause, the one that best explains it first"},
+		fetchingPage(s.q.RunCauses))
 	render(runs, operation{route: "GET /runs/{id}/build-log", id: "getBuildLog", produces: plainText, summary: "Get what is kept of a failed run's build log"},
 		fetching(s.buildLog))
 	answer(runs, operation{
