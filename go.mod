@@ -29,7 +29,6 @@ require (
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.3
 	github.com/schollz/progressbar/v3 v3.19.1
 	github.com/yuin/goldmark v1.8.8
-	github.com/zeebo/xxh3 v1.2.1
 	go.yaml.in/yaml/v3 v3.0.6
 	golang.org/x/oauth2 v0.38.0
 	golang.org/x/sync v0.25.0
@@ -38,6 +37,8 @@ require (
 	google.golang.org/api v0.319.0
 	pgregory.net/rapid v1.3.0
 )
+
+require github.com/zeebo/xxh3 v1.2.1 // indirect
 
 require (
 	cel.dev/expr v0.25.3 // indirect

@@ -37,18 +37,9 @@ func withIngester(ctx context.Context, shared *program.Flags, flags ingest.Flags
 		return err
 	}
 	tuneCollector()
-	return withStore(ctx, shared, func(db *store.Store) error {
+	return shared.WithStore(ctx, func(db *store.Store) error {
 		return use(ingest.New(db, triager, ingest.Options{Flags: flags}), db)
 	})
-}
-
-func withStore(ctx context.Context, shared *program.Flags, use func(*store.Store) error) error {
-	db, done, err := shared.Store(ctx)
-	if err != nil {
-		return err
-	}
-	defer done()
-	return use(db)
 }
 
 // tuneCollector trades a fixed amount of memory for CPU: reading makes much

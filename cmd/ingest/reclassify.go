@@ -41,7 +41,7 @@ func printChanges(out io.Writer, result ingest.Reclassified) {
 	if changed == 0 {
 		return
 	}
-	table := newTable(out)
+	table := program.NewTable(out)
 	fmt.Fprint(table, "\nFAILURES\tWAS\tIS\tFOR EXAMPLE\n")
 	for _, change := range slices.SortedFunc(maps.Keys(result.Changes), func(a, b ingest.Change) int {
 		return cmp.Or(result.Changes[b].Failures-result.Changes[a].Failures, cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)))

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -85,12 +84,10 @@ func printSummary(out io.Writer, summary ingest.Summary, since ingest.Span) {
 	if states[store.FoundStored] == 0 {
 		return
 	}
-	table := newTable(out)
+	table := program.NewTable(out)
 	fmt.Fprint(table, "\nLABEL\tFAILED\tFLAKED\n")
 	for _, label := range ci.Labels {
 		fmt.Fprintf(table, "%s\t%d\t%d\n", label, summary.Labels[label].Failed, summary.Labels[label].Flaked)
 	}
 	table.Flush()
 }
-
-func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/user"
 	"strings"
 	"time"
 
@@ -21,7 +20,7 @@ const shownSetAside = 100
 type statusCommand struct{}
 
 func (statusCommand) Run(ctx context.Context, shared *program.Flags) error {
-	return withStore(ctx, shared, func(db *store.Store) error {
+	return shared.WithStore(ctx, func(db *store.Store) error {
 		progress, err := db.Progress(ctx)
 		if err != nil {
 			return err
@@ -30,7 +29,7 @@ func (statusCommand) Run(ctx context.Context, shared *program.Flags) error {
 		if err != nil {
 			return err
 		}
-		table := newTable(os.Stdout)
+		table := program.NewTable(os.Stdout)
 		fmt.Fprint(table, "SOURCE\tLAST POLL\tLAG\tPENDING\tOPEN\tSET ASIDE\tERROR\n")
 		for _, s := range progress.Sources {
 			polled := "never"
@@ -62,8 +61,8 @@ type retryCommand struct {
 }
 
 func (c *retryCommand) Run(ctx context.Context, shared *program.Flags) error {
-	return withStore(ctx, shared, func(db *store.Store) error {
-		queued, err := db.RetryRuns(ctx, actor(), c.IDs...)
+	return shared.WithStore(ctx, func(db *store.Store) error {
+		queued, err := db.RetryRuns(ctx, store.Operator(), c.IDs...)
 		if errors.Is(err, store.ErrNotFound) {
 			return errors.New("no run that was set aside has such an id; `ingest status` lists them")
 		}
@@ -83,19 +82,11 @@ func (c *forgetCommand) Run(ctx context.Context, shared *program.Flags) error {
 	if err != nil {
 		return err
 	}
-	return withStore(ctx, shared, func(db *store.Store) error {
-		err := db.ForgetSource(ctx, actor(), name)
+	return shared.WithStore(ctx, func(db *store.Store) error {
+		err := db.ForgetSource(ctx, store.Operator(), name)
 		if errors.Is(err, store.ErrNotFound) {
 			return fmt.Errorf("%s is not a source; `ingest status` lists them", name)
 		}
 		return err
 	})
-}
-
-// actor names the user for the audit log.
-func actor() string {
-	if current, err := user.Current(); err == nil {
-		return "command line (" + current.Username + ")"
-	}
-	return "command line"
 }

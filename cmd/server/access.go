@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"text/tabwriter"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/auth"
 	"github.com/flotsam-ci/flotsam/internal/program"
+	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
 type tokenCommand struct {
@@ -23,36 +23,31 @@ type createTokenCommand struct {
 }
 
 func (c *createTokenCommand) Run(ctx context.Context, shared *program.Flags) error {
-	db, done, err := shared.Store(ctx)
-	if err != nil {
-		return err
-	}
-	defer done()
-	_, secret, err := auth.IssueToken(ctx, db, auth.Operator(), c.Name, c.Scope)
-	if err != nil {
-		return err
-	}
-	fmt.Println(secret)
-	return nil
+	return shared.WithStore(ctx, func(db *store.Store) error {
+		_, secret, err := auth.IssueToken(ctx, db, store.Operator(), c.Name, c.Scope)
+		if err != nil {
+			return err
+		}
+		fmt.Println(secret)
+		return nil
+	})
 }
 
 type listTokensCommand struct{}
 
 func (listTokensCommand) Run(ctx context.Context, shared *program.Flags) error {
-	db, done, err := shared.Store(ctx)
-	if err != nil {
-		return err
-	}
-	defer done()
-	tokens, err := db.Tokens(ctx)
-	if err != nil {
-		return err
-	}
-	table := newTable("NAME\tSCOPE\tCREATED\tBY\tLAST USED\tREVOKED")
-	for _, t := range tokens {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", t.Name, t.Scope, when(&t.CreatedAt), t.CreatedBy, when(t.LastUsedAt), when(t.RevokedAt))
-	}
-	return table.Flush()
+	return shared.WithStore(ctx, func(db *store.Store) error {
+		tokens, err := db.Tokens(ctx)
+		if err != nil {
+			return err
+		}
+		table := program.NewTable(os.Stdout)
+		fmt.Fprintln(table, "NAME\tSCOPE\tCREATED\tBY\tLAST USED\tREVOKED")
+		for _, t := range tokens {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", t.Name, t.Scope, when(&t.CreatedAt), t.CreatedBy, when(t.LastUsedAt), when(t.RevokedAt))
+		}
+		return table.Flush()
+	})
 }
 
 type revokeTokenCommand struct {
@@ -60,21 +55,18 @@ type revokeTokenCommand struct {
 }
 
 func (c *revokeTokenCommand) Run(ctx context.Context, shared *program.Flags) error {
-	db, done, err := shared.Store(ctx)
-	if err != nil {
-		return err
-	}
-	defer done()
-	tokens, err := db.Tokens(ctx)
-	if err != nil {
-		return err
-	}
-	for _, token := range tokens {
-		if token.Name == c.Name && token.RevokedAt == nil {
-			return db.RevokeToken(ctx, auth.Operator(), token.ID)
+	return shared.WithStore(ctx, func(db *store.Store) error {
+		tokens, err := db.Tokens(ctx)
+		if err != nil {
+			return err
 		}
-	}
-	return fmt.Errorf("no token in force is named %q: see `server token list`", c.Name)
+		for _, token := range tokens {
+			if token.Name == c.Name && token.RevokedAt == nil {
+				return db.RevokeToken(ctx, store.Operator(), token.ID)
+			}
+		}
+		return fmt.Errorf("no token in force is named %q: see `server token list`", c.Name)
+	})
 }
 
 type auditCommand struct {
@@ -82,27 +74,19 @@ type auditCommand struct {
 }
 
 func (c *auditCommand) Run(ctx context.Context, shared *program.Flags) error {
-	db, done, err := shared.Store(ctx)
-	if err != nil {
-		return err
-	}
-	defer done()
-	entries, err := db.AuditLog(ctx, 0, int(c.Limit))
-	if err != nil {
-		return err
-	}
-	table := newTable("AT\tWHO\tACTION\tSUBJECT")
-	for _, entry := range entries {
-		// A subject holds users' text, which must not pass for another entry or steer the terminal.
-		fmt.Fprintf(table, "%s\t%s\t%s\t%q\n", when(&entry.At), entry.Actor, entry.Action, entry.Subject)
-	}
-	return table.Flush()
-}
-
-func newTable(heading string) *tabwriter.Writer {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, heading)
-	return table
+	return shared.WithStore(ctx, func(db *store.Store) error {
+		entries, err := db.AuditLog(ctx, 0, int(c.Limit))
+		if err != nil {
+			return err
+		}
+		table := program.NewTable(os.Stdout)
+		fmt.Fprintln(table, "AT\tWHO\tACTION\tSUBJECT")
+		for _, entry := range entries {
+			// A subject holds users' text, which must not pass for another entry or steer the terminal.
+			fmt.Fprintf(table, "%s\t%s\t%s\t%q\n", when(&entry.At), entry.Actor, entry.Action, entry.Subject)
+		}
+		return table.Flush()
+	})
 }
 
 func when(t *time.Time) string {

@@ -61,7 +61,7 @@ func (s *server) relabelFailure(ctx context.Context, in *toID[newFailureLabel]) 
 }
 
 func (s *server) relabelGroup(ctx context.Context, in *toGroup[NewLabel]) (history.Correction, error) {
-	return only(s.q.RelabelGroups(ctx, in.Body.by(ctx), []ci.GroupID{in.id()}, in.Body.Label))
+	return query.Single(s.q.RelabelGroups(ctx, in.Body.by(ctx), []ci.GroupID{in.id()}, in.Body.Label))
 }
 
 type newMerge struct {
@@ -70,14 +70,7 @@ type newMerge struct {
 }
 
 func (s *server) mergeGroup(ctx context.Context, in *toGroup[newMerge]) (history.Correction, error) {
-	return only(s.q.MergeGroups(ctx, in.Body.by(ctx), []ci.GroupID{in.id()}, in.Body.Into))
-}
-
-func only(made []history.Correction, err error) (history.Correction, error) {
-	if err != nil {
-		return history.Correction{}, err
-	}
-	return made[0], nil
+	return query.Single(s.q.MergeGroups(ctx, in.Body.by(ctx), []ci.GroupID{in.id()}, in.Body.Into))
 }
 
 type newAlias struct {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"html/template"
 	"net/http"
-	"os/user"
 	"sync"
 
 	"github.com/flotsam-ci/flotsam/internal/store"
@@ -35,15 +34,7 @@ func (g *Guard) signInWithLink(w http.ResponseWriter, r *http.Request) {
 		g.renderSignIn(w, http.StatusUnauthorized, "/", "That link is not from this start of the server. Use the one that it printed last.")
 		return
 	}
-	g.openSession(w, r, store.Session{Name: Operator(), CanWrite: true, Admin: true}, query.Get("next"))
-}
-
-// Operator names, for the audit log, the person who started this process.
-func Operator() string {
-	if account, err := user.Current(); err == nil {
-		return account.Username
-	}
-	return "operator"
+	g.openSession(w, r, store.Session{Name: store.Operator(), CanWrite: true, Admin: true}, query.Get("next"))
 }
 
 func (g *Guard) showSignIn(w http.ResponseWriter, r *http.Request) {

@@ -56,11 +56,11 @@ func (t Terminal) Print(w io.Writer, report Report) error {
 			continue
 		}
 		p.failure(cause[0])
-		p.names("  ", "Same cause in "+count(len(cause)-1, "more test"), cause[1:])
+		p.names("  ", "Same cause in "+ci.Count(len(cause)-1, "more test"), cause[1:])
 	}
-	p.names("", count(len(others), "more failure"), others)
-	p.names("", count(len(harmless), "test")+" flaked or did not block the job", harmless)
-	p.names("", count(len(wrappers), "wrapper")+" failed because of the above", wrappers)
+	p.names("", ci.Count(len(others), "more failure"), others)
+	p.names("", ci.Count(len(harmless), "test")+" flaked or did not block the job", harmless)
+	p.names("", ci.Count(len(wrappers), "wrapper")+" failed because of the above", wrappers)
 	for i, warning := range report.Warnings {
 		if i == 0 {
 			p.line()
@@ -77,7 +77,7 @@ func (p *page) heading(report Report) {
 		p.line(p.paint(bold, run.Job), " ", p.paint(dim, run.BuildID))
 	}
 	if cases := report.Cases; cases.Total > 0 {
-		p.line(fmt.Sprintf("%s: %d passed, %d failed, %d skipped", count(cases.Total, "case"), cases.Passed, cases.Failed, cases.Skipped))
+		p.line(fmt.Sprintf("%s: %d passed, %d failed, %d skipped", ci.Count(cases.Total, "case"), cases.Passed, cases.Failed, cases.Skipped))
 	}
 	switch verdict := report.Verdict; {
 	case run != nil && run.Result == ci.RunSuccess:
@@ -175,7 +175,7 @@ func (p *page) evidence(evidence []ci.Evidence) {
 			left := len(lines) - i
 			cut := i == shownLines && left > 1 && !p.All
 			if cut {
-				number, line = "", "… "+count(left, "more line")
+				number, line = "", "… "+ci.Count(left, "more line")
 			}
 			p.line("  ", p.paint(dim, fmt.Sprintf("%*s │ ", len(strconv.Itoa(end)), number)), p.paint(plain, line))
 			if cut {

@@ -93,19 +93,12 @@ func (s *Source) Report(visit func(*Case)) (Report, error) {
 		}
 		return r.report, &Damage{File: s.name, Cause: errors.New(cause)}
 	case stop != nil:
-		return r.report, &Damage{s.name, line, fmt.Errorf("%w; kept the %s before it", stop, countCases(r.report))}
+		return r.report, &Damage{s.name, line, fmt.Errorf("%w; kept the %s before it", stop, ci.Count(r.report.Cases.Total, "case"))}
 	case r.flaw != nil:
-		r.flaw.Cause = fmt.Errorf("%w; read past it and kept %s", r.flaw.Cause, countCases(r.report))
+		r.flaw.Cause = fmt.Errorf("%w; read past it and kept %s", r.flaw.Cause, ci.Count(r.report.Cases.Total, "case"))
 		return r.report, r.flaw
 	}
 	return r.report, nil
-}
-
-func countCases(report Report) string {
-	if report.Cases.Total == 1 {
-		return "1 case"
-	}
-	return fmt.Sprintf("%d cases", report.Cases.Total)
 }
 
 var errCutOff = errors.New("the file ends inside an element")

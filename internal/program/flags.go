@@ -54,6 +54,16 @@ func (f *Flags) Store(ctx context.Context) (db *store.Store, done func(), err er
 	return OpenStore(ctx, server)
 }
 
+// WithStore opens the database for the length of use.
+func (f *Flags) WithStore(ctx context.Context, use func(*store.Store) error) error {
+	db, done, err := f.Store(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	return use(db)
+}
+
 // OpenStore opens the store on a server, which it takes over.
 func OpenStore(ctx context.Context, server *postgres.Server) (db *store.Store, done func(), err error) {
 	if db, err = store.Open(ctx, server.URL); err != nil {

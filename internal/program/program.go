@@ -4,11 +4,13 @@ package program
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"text/tabwriter"
 
 	"github.com/alecthomas/kong"
 
@@ -57,3 +59,6 @@ func Version() string {
 	}
 	return "(devel)"
 }
+
+// NewTable lines up columns that tabs separate, once it is flushed.
+func NewTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zeebo/xxh3"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/flotsam-ci/flotsam/internal/gcs"
 	"github.com/flotsam-ci/flotsam/internal/triage"
@@ -55,7 +55,7 @@ func (s *Source) List(ctx context.Context, path string) (*Folder, error) {
 		listing = binary.AppendVarint(binary.AppendVarint(listing, object.Size), object.Version)
 		folder.add(object)
 	}
-	folder.Fingerprint = int64(xxh3.Hash(listing) | 1)
+	folder.Fingerprint = int64(xxhash.Sum64(listing) | 1)
 	return folder, nil
 }
 

@@ -48,7 +48,7 @@ func (s *Service) RelabelFailure(ctx context.Context, by By, id history.FailureI
 		return history.Correction{}, err
 	}
 	failure = failure.Inner()
-	return single(s.correct(ctx, by, "correct label", fmt.Sprintf("failure %d to %s", failure.ID(), label), history.Change{Relabel: &history.Relabel{
+	return Single(s.correct(ctx, by, "correct label", fmt.Sprintf("failure %d to %s", failure.ID(), label), history.Change{Relabel: &history.Relabel{
 		Label: label, Group: failure.Group.ID, Failure: failure.ID(), Only: only, Test: failure.Test, From: failure.Run.Started,
 	}}))
 }
@@ -85,7 +85,7 @@ func (s *Service) AliasTest(ctx context.Context, by By, old, renamed history.Tes
 		return history.Correction{}, invalid("new", "those are one test already")
 	}
 	subject := fmt.Sprintf("test %d to test %d", old, renamed)
-	return single(s.correct(ctx, by, "alias test", subject, history.Change{Alias: &history.Alias{Old: old, New: renamed}}))
+	return Single(s.correct(ctx, by, "alias test", subject, history.Change{Alias: &history.Alias{Old: old, New: renamed}}))
 }
 
 // TestNamed returns the id of the one test that a name stands for. field names the input in an error.
@@ -127,7 +127,7 @@ func (s *Service) MarkOutage(ctx context.Context, by By, outage history.MarkedOu
 	}
 	outage.Start, outage.End = outage.Start.UTC(), outage.End.UTC()
 	subject := outage.Start.Format(time.RFC3339) + " to " + outage.End.Format(time.RFC3339)
-	return single(s.correct(ctx, by, "mark outage", subject, history.Change{Outage: &outage}))
+	return Single(s.correct(ctx, by, "mark outage", subject, history.Change{Outage: &outage}))
 }
 
 func (s *Service) correct(ctx context.Context, by By, action, subject string, changes ...history.Change) ([]history.Correction, error) {
@@ -138,7 +138,8 @@ func (s *Service) correct(ctx context.Context, by By, action, subject string, ch
 	return s.store.AddCorrections(ctx, store.Act{Actor: by.Actor, Action: action, Subject: subject}, note, changes)
 }
 
-func single(corrections []history.Correction, err error) (history.Correction, error) {
+// Single returns the one correction that a change to one subject makes.
+func Single(corrections []history.Correction, err error) (history.Correction, error) {
 	if err != nil {
 		return history.Correction{}, err
 	}

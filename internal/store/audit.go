@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"os/user"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -14,6 +15,14 @@ type Act struct {
 	Action string `json:"action"`
 	// Subject says what was changed.
 	Subject string `json:"subject"`
+}
+
+// Operator is the actor for the person who started this process.
+func Operator() string {
+	if account, err := user.Current(); err == nil {
+		return account.Username
+	}
+	return "operator"
 }
 
 // AuditEntry is an act as the audit log holds it.

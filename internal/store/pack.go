@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
-	"github.com/zeebo/xxh3"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -137,7 +137,7 @@ func (p *packedRun) addFailures(failures []ci.Failure, ids []history.TestID) err
 }
 
 func slotOf(failure *ci.Failure) int64 {
-	return int64(xxh3.HashString(failure.Step + "\x00" + failure.Suite + "\x00" + strconv.FormatUint(uint64(failure.Test.Key), 16)))
+	return int64(xxhash.Sum64String(failure.Step + "\x00" + failure.Suite + "\x00" + strconv.FormatUint(uint64(failure.Test.Key), 16)))
 }
 
 // writeFailureText appends a failure to its run's searchable text, under the
