@@ -92,7 +92,7 @@ func TestNoSecretLeavesByAnyWay(t *testing.T) {
 	}
 	check("a paste", s.expect("POST /api/v1/explain", leaks, 200, ""))
 	check("the command line", m.run("ingest", "explain", "--json", filepath.Join(bucket, run.Path)))
-	s.expect("POST /api/v1/runs?job=uploaded&build_id=1&result=failure&name=build-log.txt", leaks, 201, "")
+	s.expect("POST /api/v1/runs?job=uploaded&build_id=1&result=failure", leaks, 201, "")
 	check("a search of the bucket's runs and the upload", s.expect("GET /search?type=all&maxMatches=50&search=refused", "", 200, "uploaded"))
 	if found := s.expect("GET /search?type=all&search="+secret[:13], "", 200, ""); strings.Contains(found, witness) {
 		t.Errorf("a search finds the secret: %s", found)

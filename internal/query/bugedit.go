@@ -22,6 +22,8 @@ import (
 // ErrBugExists is returned, wrapped, where another bug has the same URL.
 var ErrBugExists = store.ErrBugExists
 
+var errUntried = errors.New("the pattern has not been looked for yet")
+
 // Limits on a bug's fields.
 const (
 	maxURL      = 2000
@@ -89,12 +91,28 @@ func (s *Service) checkGroups(ctx context.Context, fields *history.BugFields) er
 	return nil
 }
 
-// EditBug applies edit to a bug as it is stored, and saves the result.
+// EditBug applies edit to a bug as it is stored, and saves the result. It may call edit twice.
 func (s *Service) EditBug(ctx context.Context, actor string, id int64, edit func(*history.BugFields)) (*BugDetail, error) {
-	_, err := s.store.EditBug(ctx, store.Act{Actor: actor, Action: "edit bug"}, id, func(fields *history.BugFields) error {
+	act := store.Act{Actor: actor, Action: "edit bug"}
+	var untried *history.BugFields
+	_, err := s.store.EditBug(ctx, act, id, func(fields *history.BugFields) error {
+		before := fields.Match
 		edit(fields)
-		return checkBug(fields)
+		if err := checkBug(fields); err != nil || fields.Match == before || fields.Match.Pattern == "" {
+			return err
+		}
+		untried = fields
+		return errUntried
 	})
+	// As for a new bug, the pattern is looked for first, and without the bug's lock.
+	if errors.Is(err, errUntried) {
+		if _, err = s.PreviewBug(ctx, *untried); err == nil {
+			_, err = s.store.EditBug(ctx, act, id, func(fields *history.BugFields) error {
+				edit(fields)
+				return checkBug(fields)
+			})
+		}
+	}
 	if errors.Is(err, ErrNotFound) {
 		return nil, notFound("bug", id)
 	} else if err != nil {

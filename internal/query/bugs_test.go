@@ -1,6 +1,7 @@
 package query_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -228,5 +229,27 @@ func TestBugsAreFoundByTheirEvidence(t *testing.T) {
 		if got != c.want {
 			t.Errorf("%q finds %q, want %q", c.failure.Message.Body, got, c.want)
 		}
+	}
+}
+
+func TestAPatternThatItsSenderGaveUpOnIsNotStored(t *testing.T) {
+	d := newDesk(t)
+	failure := cause("apples", ci.CodeFailure)
+	failure.Message.Body = strings.Repeat("é", 4<<20)
+	d.save("e2e", 0, 1, failure)
+	bug := d.addBug(bugOn("1", history.Match{Pattern: "apples"}))
+
+	// This pattern would take minutes, for which every reader would wait.
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	_, err := d.EditBug(ctx, "cop", bug.ID, func(fields *history.BugFields) { fields.Match.Pattern = `(?:\pL?){1000}\d` })
+	stored, readErr := d.db.Bugs(t.Context())
+	if d.check(readErr); err == nil || stored[0].Match.Pattern != "apples" {
+		t.Errorf("got %v, and the stored pattern is %q", err, stored[0].Match.Pattern)
+	}
+
+	edited, err := d.EditBug(t.Context(), "cop", bug.ID, func(fields *history.BugFields) { fields.Match.Pattern = "éé" })
+	if d.check(err); edited.Failures != 1 {
+		t.Errorf("a quick pattern matches %d failures, want 1", edited.Failures)
 	}
 }
