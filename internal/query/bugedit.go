@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -22,7 +23,13 @@ import (
 // ErrBugExists is returned, wrapped, where another bug has the same URL.
 var ErrBugExists = store.ErrBugExists
 
-var errUntried = errors.New("the pattern has not been looked for yet")
+// patternTime bounds the search for a bug's pattern, which each server repeats at start. Tests shorten it.
+var patternTime = time.Minute
+
+var (
+	errUntried     = errors.New("the pattern has not been looked for yet")
+	errSlowPattern = invalid("match.pattern", "it takes over a minute to look for; give it a longer literal part, or add a test, job or group")
+)
 
 // Limits on a bug's fields.
 const (
@@ -42,9 +49,11 @@ func (s *Service) PreviewBug(ctx context.Context, fields history.BugFields) (*Bu
 	if err != nil {
 		return nil, err
 	}
-	dossier, err := s.dossier(ctx, snapshot, &history.Bug{BugFields: fields, CreatedAt: s.Now(), UpdatedAt: s.Now()})
+	limited, cancel := context.WithTimeoutCause(ctx, patternTime, errSlowPattern)
+	defer cancel()
+	dossier, err := s.dossier(limited, snapshot, &history.Bug{BugFields: fields, CreatedAt: s.Now(), UpdatedAt: s.Now()})
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(context.Cause(limited), err)
 	}
 	return s.bugDetail(ctx, snapshot, dossier)
 }

@@ -1,7 +1,6 @@
 package query_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -232,20 +231,27 @@ func TestBugsAreFoundByTheirEvidence(t *testing.T) {
 	}
 }
 
-func TestAPatternThatItsSenderGaveUpOnIsNotStored(t *testing.T) {
+func TestAPatternThatIsTooSlowIsNotStored(t *testing.T) {
 	d := newDesk(t)
 	failure := cause("apples", ci.CodeFailure)
 	failure.Message.Body = strings.Repeat("é", 4<<20)
 	d.save("e2e", 0, 1, failure)
 	bug := d.addBug(bugOn("1", history.Match{Pattern: "apples"}))
 
-	// This pattern would take minutes, for which every reader would wait.
-	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-	defer cancel()
-	_, err := d.EditBug(ctx, "cop", bug.ID, func(fields *history.BugFields) { fields.Match.Pattern = `(?:\pL?){1000}\d` })
-	stored, readErr := d.db.Bugs(t.Context())
-	if d.check(readErr); err == nil || stored[0].Match.Pattern != "apples" {
-		t.Errorf("got %v, and the stored pattern is %q", err, stored[0].Match.Pattern)
+	// This one would take minutes, for which every reader would wait.
+	slow, limit := history.Match{Pattern: `(?:\pL?){1000}\d`}, *query.PatternTime
+	*query.PatternTime = 100 * time.Millisecond
+	_, addErr := d.AddBug(t.Context(), "cop", bugOn("2", slow))
+	_, editErr := d.EditBug(t.Context(), "cop", bug.ID, func(fields *history.BugFields) { fields.Match = slow })
+	*query.PatternTime = limit
+	for _, err := range []error{addErr, editErr} {
+		if refusal, ok := errors.AsType[*query.InvalidError](err); !ok || refusal.Field != "match.pattern" {
+			t.Errorf("got %v, want the pattern refused", err)
+		}
+	}
+	stored, err := d.db.Bugs(t.Context())
+	if d.check(err); len(stored) != 1 || stored[0].Match.Pattern != "apples" {
+		t.Errorf("%d bugs are stored, the newest with the pattern %q", len(stored), stored[0].Match.Pattern)
 	}
 
 	edited, err := d.EditBug(t.Context(), "cop", bug.ID, func(fields *history.BugFields) { fields.Match.Pattern = "éé" })
