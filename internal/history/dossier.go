@@ -77,10 +77,13 @@ func (s *Snapshot) Dossier(bug *Bug, tests []TestID, matched []*Failure) *Dossie
 	d := &Dossier{Bug: bug, snapshot: s, named: tests}
 	d.Progress, d.Hits = sync.OnceValue(d.progress), sync.OnceValue(d.hits)
 	sideOf := bug.sides()
+	// An aggregator repeats other runs, so its word counts only where none of those has the bug.
+	onlyAggregated := !slices.ContainsFunc(matched, func(failure *Failure) bool { return failure.Run.judgesTests() })
+	counts := func(run *Run) bool { return run.judgesTests() || onlyAggregated && run.Result != ci.RunAborted }
 	before := make([]*Failure, 0, len(matched))
 	var after []*Failure
 	for _, failure := range matched {
-		if failure.Run.judgesTests() && sideOf(failure.Run) != fixed {
+		if counts(failure.Run) && sideOf(failure.Run) != fixed {
 			before = append(before, failure)
 		}
 	}
@@ -93,7 +96,7 @@ func (s *Snapshot) Dossier(bug *Bug, tests []TestID, matched []*Failure) *Dossie
 		}
 		d.Failures = append(d.Failures, failure)
 		switch {
-		case !same || !failure.Run.judgesTests():
+		case !same || !counts(failure.Run):
 		case isFixed:
 			after = append(after, failure)
 		default:

@@ -169,6 +169,20 @@ func TestABugThatFailsNoTestNeedsGreenRuns(t *testing.T) {
 	}
 }
 
+func TestOnlyAnAggregatorsOwnRunsVerifyItsBug(t *testing.T) {
+	var w world
+	for _, run := range w.play("aggregated-a", 0, "F.F.F..G.") {
+		run.Aggregated = true
+	}
+	w.play("b", 0, dots(100))
+	if got := describeFix(w.dossier(fixedAt(6))); got != "verifying 2/5" {
+		t.Errorf("fix is %s", got)
+	}
+	if state := w.dossier(fixedAt(3)).State(); state != history.Recurred {
+		t.Errorf("a fix before its last failure is %s", state)
+	}
+}
+
 func TestAnOpenBugStopsOnceItsSilenceIsUnlikely(t *testing.T) {
 	for quiet, want := range map[int]bool{0: true, 58: true, 59: false} {
 		var w world

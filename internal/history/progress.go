@@ -93,9 +93,18 @@ func (d *Dossier) sample() (before []flake.Sample, after, quiet []int32) {
 		}
 	}
 	sideOf, passed := d.Bug.sides(), d.passes(l)
+	jobOf := func(run int) (int32, bool) { return l.entries[run].job, l.entries[run].roster != noRoster }
+	if jobs := d.aggregators(); jobs != nil {
+		// No other job could show this bug, so only the aggregators' own green runs speak for it.
+		passed = func(run int32) bool { return l.Runs[run].Result == ci.RunSuccess }
+		jobOf = func(run int) (int32, bool) {
+			job, struck := jobs[l.Runs[run].Job]
+			return job, struck
+		}
+	}
 	for i, run := range l.Runs {
-		e := &l.entries[i]
-		if e.roster == noRoster {
+		job, takesPart := jobOf(i)
+		if !takesPart {
 			continue
 		}
 		if struck[i] {
@@ -103,22 +112,34 @@ func (d *Dossier) sample() (before []flake.Sample, after, quiet []int32) {
 				continue
 			}
 			if quiet = quiet[:0]; sideOf(run) == unfixed {
-				before = append(before, flake.Sample{Job: e.job, Outcome: ci.Failed})
+				before = append(before, flake.Sample{Job: job, Outcome: ci.Failed})
 			}
 			continue
 		}
 		if !passed(int32(i)) {
 			continue
 		}
-		switch quiet = append(quiet, e.job); sideOf(run) {
+		switch quiet = append(quiet, job); sideOf(run) {
 		case unfixed:
-			before = append(before, flake.Sample{Job: e.job, Outcome: ci.Passed})
+			before = append(before, flake.Sample{Job: job, Outcome: ci.Passed})
 		case fixed:
-			after = append(after, e.job)
+			after = append(after, job)
 		case aside:
 		}
 	}
 	return before, after, quiet
+}
+
+// aggregators numbers the jobs that the bug struck, if it has shown in aggregators' runs alone.
+func (d *Dossier) aggregators() map[string]int32 {
+	if len(d.own) == 0 || !d.own[0].Run.Aggregated {
+		return nil
+	}
+	jobs := map[string]int32{}
+	for _, failure := range d.own {
+		number(jobs, failure.Run.Job)
+	}
+	return jobs
 }
 
 // passes returns a function that tells whether a run passed a test that the bug
