@@ -51,7 +51,7 @@ func (b chartBox) CentreY() float64 { return b.Y + b.Height/2 }
 
 func drawChart(chart query.Chart, outages []query.Outage) chartDrawing {
 	drawing := chartDrawing{Step: time.Duration(chart.StepSeconds) * time.Second}
-	drawing.Dates = chart.From.UTC().Format("Jan 2") + " to " + chart.To.Add(-time.Second).UTC().Format("Jan 2")
+	drawing.Dates = strings.Join(slices.Compact([]string{chart.From.UTC().Format("Jan 2"), chart.To.Add(-time.Second).UTC().Format("Jan 2")}), " to ")
 	totals := make([]int, len(chart.Series[0].Counts))
 	for _, series := range chart.Series {
 		for i, n := range series.Counts {

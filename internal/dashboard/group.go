@@ -18,6 +18,14 @@ type groupPage struct {
 	Recent query.List[query.Failure]
 }
 
+// struck names the tests that a cause fails.
+func struck(cause query.Group) string {
+	if title := testTitle(cause.Test); cause.Tests <= 1 || title != cause.Test {
+		return title
+	}
+	return ci.Count(cause.Tests, "test") + ", such as " + cause.Test
+}
+
 func parseGroupID(text string) (id ci.GroupID, err error) {
 	if id.UnmarshalText([]byte(text)) != nil {
 		return 0, query.ErrNotFound

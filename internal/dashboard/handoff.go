@@ -118,14 +118,10 @@ func (s *site) handoffLine(cause query.Group) string {
 			return markdown.Link(markdown.Code(bugName(bug.URL)), bug.URL) + fixWord(bug)
 		}), ", ")
 	}
-	where := markdown.Code(ci.Shorten(testTitle(cause.Test), 120))
-	if cause.Tests > 1 {
-		where = ci.Count(cause.Tests, "test")
-	}
 	reach := ci.Count(cause.Runs, "run") + " in " + ci.Count(cause.Jobs, "job")
 	if cause.Holding > 0 {
 		reach += ", holds " + ci.Number(cause.Holding) + " red"
 	}
 	return fmt.Sprintf("[%s](%s) in %s: %s (%s; %s; %s)", lookOf(cause.Label).Name, s.BaseURL+groupURL(cause.ID),
-		where, markdown.Code(ci.Shorten(cause.Summary, 200)), reach, owner, bugs)
+		markdown.Code(ci.Shorten(struck(cause), 120)), markdown.Code(ci.Shorten(cause.Summary, 200)), reach, owner, bugs)
 }

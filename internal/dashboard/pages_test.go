@@ -144,6 +144,16 @@ func TestABadAddressSaysWhatToDo(t *testing.T) {
 	s.get("/actions/snooze").expect(http.StatusBadRequest, "Tick one or more rows")
 }
 
+func TestAnEmptyPageSaysWhyItIsEmpty(t *testing.T) {
+	s := newSite(t, dashboard.Options{})
+	for path := range strings.FieldsSeq("/ /failures /flakes /jobs /runs") {
+		s.get(path).expect(200, "server --source")
+	}
+	s.read(runAgo(3 * time.Hour))
+	s.get("/").expect(200, "No cause needs a person")
+	s.get("/?since=1m").expect(200, "No run matches these filters")
+}
+
 func TestTroubleShowsOnEveryPageWithItsRemedy(t *testing.T) {
 	s, _ := siteWithACause(t, dashboard.Options{})
 	if page := s.get("/jobs"); strings.Contains(page.body, "stalled") || strings.Contains(page.body, "GitHub bot") {

@@ -28,7 +28,7 @@ func newTemplates(links prow.Links) templates {
 		"ago": ago, "span": span, "stamp": stamp, "iso": iso, "milliCPU": milliCPU, "memory": memory, "shortCommit": shortCommit,
 		"drawPlacement": drawPlacement, "drawSums": drawSums, "drawChart": drawChart, "drawSpark": drawSpark,
 		"jobURL": jobURL, "pullURL": pullURL, "pullRef": pullRef, "bugName": bugName, "pieces": pieces,
-		"seconds": seconds, "testTitle": testTitle, "fixWord": fixWord,
+		"seconds": seconds, "testTitle": testTitle, "fixWord": fixWord, "struck": struck,
 		"snoozes": func() []option { return snoozes }, "fixStates": func() []history.FixState { return history.FixStates[:] },
 		"prowURL":      func(run ci.Run) string { return links.Run(&run) },
 		"artifactsURL": func(run ci.Run) string { return links.Artifacts(&run) },
