@@ -59,11 +59,14 @@ var misplacementRules = []*Rule{
 	},
 	{
 		ID: "placement-check-failed", Label: ci.PlacementBug, Confidence: ci.Low,
-		Doc:      "A comparison fails in the source of the scheduler's own e2e specs, or a test of placement finds other nodes or zones than it wants.",
+		Doc:      "A comparison fails in a source file that tests scheduling, spread or affinity, or a test of placement finds other nodes or zones than it wants.",
 		Action:   "Read the test at that line for what it compares, then the scheduler's log for its pods.",
-		Literals: anyOf("scheduling/p|ubernetes_lite|worker|minion|node-|node0|node1|zone-|compute"), Check: checkPlacementComparison,
+		Literals: anyOf("scheduling/p|ubernetes_lite|worker|minion|node-|node0|node1|zone-|compute|spread.go|spread_test.go|affinity_test.go|assert "), Check: checkPlacementComparison,
 	},
 }
+
+// sourceLine is how far before a failing statement pytest prints the assertion's source.
+const sourceLine = 200
 
 // nodeMismatch is a comparison of two node names that failed.
 type nodeMismatch struct {
@@ -246,7 +249,6 @@ func checkColocationClaim(s *Subject) *ci.Verdict {
 			Placement: drawPlacement(placeOnNodes([]kube.Binding{{Pod: w.groups[1], Node: node}, {Pod: w.groups[2], Node: node}}), c.nodes, c.zoneOf, kube.Node.Ineligible),
 		}
 	}
-	const sourceLine = 200
 	if w, ok := s.saidBefore(distinctHosts, sourceLine); ok && s.concerns("replica", "affinity") {
 		return &ci.Verdict{
 			Summary:  "The test finds two replicas on one host: “" + ci.Shorten(s.Plain.Cause, longestQuote) + "”.",
@@ -328,7 +330,8 @@ func checkScheduledCount(s *Subject) *ci.Verdict {
 
 var (
 	comparison       = newPhrasing("expected|assert|want|diff", `(?i)expected <(?:int|bool|string|map|v1\.|\[\])|to be comparable|not equal:|assert|-want|\bwant:? `)
-	schedulerSources = anyOf("scheduling/predicates.go|scheduling/priorities.go|scheduling/preemption.go|ubernetes_lite")
+	schedulerSources = anyOf("scheduling/predicates.go|scheduling/priorities.go|scheduling/preemption.go|ubernetes_lite|spread.go|spread_test.go|affinity_test.go")
+	assertedPlaces   = newPhrasing("assert ", `(?i)assert [^=]{0,60}(?:hosts|zones|nodes)\b.{0,60} E$`)
 )
 
 func checkPlacementComparison(s *Subject) *ci.Verdict {
@@ -341,12 +344,15 @@ func checkPlacementComparison(s *Subject) *ci.Verdict {
 	if !ok || s.zoneSpread() != nil {
 		return nil
 	}
+	_, asserted := s.saidBefore(assertedPlaces, sourceLine)
 	var what string
 	switch {
 	case len(s.Failing.Says) <= longest && s.concerns(placementTopics...) && len(kube.PlacesNamed(s.Failing.Says)) > 1:
 		what = "The nodes or zones are not those that the test wants"
 	case holdsAny(s.aroundFailure(), schedulerSources):
-		what = "A check in one of the scheduler's specs failed"
+		what = "A check in a test of scheduling failed"
+	case asserted && s.concerns("replica") && s.concerns(placementTopics...):
+		what = "A check of the replicas' hosts failed"
 	default:
 		return nil
 	}

@@ -56,7 +56,7 @@ var refusalRules = []*Rule{
 }
 
 func refusalRule(kind refusalKind, rule Rule) *Rule {
-	rule.Literals = anyOf("nodes are available|fit failure |no nodes available to schedule")
+	rule.Literals = anyOf("nodes are available|fit failure |no nodes available to schedule|node(s) had volume|node(s) didn't|unsatisfiable topology")
 	rule.Check = func(s *Subject) *ci.Verdict {
 		if r := s.facts.refusal.get(s.readRefusal); r != nil && r.kind == kind {
 			return r.verdict
@@ -163,7 +163,7 @@ func (s *Subject) judgeRefusal(r kube.Refusal, how bearing, v *ci.Verdict) refus
 		v.Summary += ", though the test sized it to fit"
 		v.Missing = []string{"The node's requests at that moment, to show whether the test's sum or the scheduler's is wrong."}
 		return refusedFiller
-	case full > constrained:
+	case full > constrained && r.Count(kube.VolumeZone) == 0:
 		if !s.inTest && holdsAny(s.Description+s.log().body, buildClusterSigns) {
 			v.Summary, v.Confidence, v.BeforeChange = v.Summary+", so the build cluster was full", ci.Medium, true
 		} else {

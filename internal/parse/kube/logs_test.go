@@ -184,6 +184,11 @@ INFO: 	-> Node elm [[[ Ready=false, Network(available)=false, Taints=[], Nonbloc
 	equal(t, describe(AwaitedNodes(log), Node.Ineligible), []string{"tainted example.test/gpu", "not Ready"})
 }
 
+func TestTallyBrokenIntoLines(t *testing.T) {
+	refusals := LastRefusals("0/4 nodes are available:\n  3 Insufficient cpu,\n  1 node(s) were unschedulable.\n", 0, 1)
+	equal(t, describe(refusals, func(r Refusal) string { return fmt.Sprint(r.Count(NoRoom), r.Count(Cordon)) }), []string{"3 1"})
+}
+
 func TestNodeTallies(t *testing.T) {
 	for _, p := range pastes {
 		tallies := NodeTallies(p.apply("$ cut -f7 pods | sort | uniq -c | sort -k 1\n   12 worker-a\n    3 10.0.0.7"))

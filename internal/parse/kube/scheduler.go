@@ -107,7 +107,8 @@ func (r Refusal) Count(kinds ...Obstacle) int {
 	n := 0
 	for _, reason := range r.Reasons {
 		if slices.Contains(kinds, reason.Kind) {
-			n += reason.Nodes
+			// A reason without a count holds for one node at least.
+			n += max(reason.Nodes, 1)
 		}
 	}
 	return min(n, cmp.Or(r.Nodes, n))
@@ -116,7 +117,7 @@ func (r Refusal) Count(kinds ...Obstacle) int {
 const oldEntries = `((?:[\w /.-]+ \(\d+\)(?:, )?)+)`
 
 var (
-	tally      = NewPattern(" nodes are available", `: `)
+	tally      = NewPattern(" nodes are available", `:\s+`)
 	oldTallies = [...]Pattern{
 		NewPattern("No nodes are available that match all of the ", `(?:following )?predicates:+ `+oldEntries),
 		NewPattern("fit failure summary on nodes", ` ?: `+oldEntries),
@@ -178,6 +179,9 @@ func refusals(text string) []Refusal {
 	for m := range noNodes.All(text) {
 		found = append(found, Refusal{Span: m.Span, Pod: podBefore(text[:m.Start]), Reasons: []Reason{{Text: noNodes.literal, Kind: NoNodes}}})
 	}
+	if len(found) == 0 {
+		found = quotedReason(text)
+	}
 	slices.SortFunc(found, func(a, b Refusal) int { return cmp.Compare(a.Start, b.Start) })
 	return found
 }
@@ -187,6 +191,22 @@ var (
 	noFit      = NewPattern("failed to fit in any node", ``)
 	fitFailure = NewPattern("fit failure on node (", `[\w.-]+\): (Insufficient [\w./-]+|\w+)`)
 )
+
+var loneReasons = [...]Pattern{
+	NewPattern("node(s) ", `had volume node affinity conflict|didn't (?:match pod topology spread constraints|(?:match pod|satisfy existing pods) anti-affinity rules)`),
+	NewPattern("unsatisfiable topology constraint for ", `topology spread|pod anti-affinity`),
+}
+
+// quotedReason reads a constraint that an autoscaler or a console gives without the scheduler's tally.
+func quotedReason(text string) []Refusal {
+	for _, p := range loneReasons {
+		if m, ok := p.First(text); ok {
+			wording := text[m.Start:m.End]
+			return []Refusal{{Span: m.Span, Pod: podBefore(text[:m.Start]), Reasons: []Reason{{Text: wording, Kind: obstacleOf(wording)}}}}
+		}
+	}
+	return nil
+}
 
 // nodeByNode adds up a refusal from before 1.5, which gives each node a line.
 func nodeByNode(text string, opening Match) Refusal {
