@@ -19,9 +19,9 @@ var countRules = []*Rule{
 	},
 	{
 		ID: "awaited-nodes-down", Label: ci.InfraTimeout, Confidence: ci.Low,
-		Doc:      "The e2e suite waits for every node to be schedulable, and one is not Ready or has no network.",
+		Doc:      "The e2e suite waits for every node to be schedulable, and one is not Ready.",
 		Action:   "Find out why the node did not come up; no test has run.",
-		Literals: anyOf(" Ready=false| Network=true"), Check: checkAwaitedNodesDown,
+		Literals: anyOf(" Ready=false"), Check: checkAwaitedNodesDown,
 	},
 	{
 		ID: "expected-count-unset", Label: ci.TestAccountingBug, Confidence: ci.Medium,
@@ -69,7 +69,7 @@ func checkAwaitedNodes(s *Subject) *ci.Verdict {
 	var taints []string
 	for _, n := range nodes {
 		repelling := kept(n.Taints, kube.Taint.Repels)
-		if n.NotReady || n.NetworkUnavailable || len(repelling) == 0 || slices.ContainsFunc(repelling, kube.Taint.FromCondition) {
+		if n.NotReady || len(repelling) == 0 || slices.ContainsFunc(repelling, kube.Taint.FromCondition) {
 			return nil
 		}
 		taints = append(taints, mapped(repelling, func(t kube.Taint) string { return t.Key })...)
@@ -109,9 +109,9 @@ func checkAwaitedNodesDown(s *Subject) *ci.Verdict {
 		if seen[n.Name] || strings.Contains(s.log().body[n.End:], "STEP: Building a namespace") {
 			break
 		}
-		if seen[n.Name] = true; n.NotReady || n.NetworkUnavailable {
+		if seen[n.Name] = true; n.NotReady {
 			return &ci.Verdict{
-				Summary:  fmt.Sprintf("The suite waits for node %s, which is %s.", n.Name, n.Ineligible()),
+				Summary:  "The suite waits for node " + n.Name + ", which is not Ready.",
 				Evidence: s.log().cite(n.Span), Cause: "the suite waits for a node that is down", Computed: true,
 				Missing: []string{"The line at which the suite gave up."},
 			}

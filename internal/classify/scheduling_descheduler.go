@@ -15,7 +15,7 @@ var deschedulerRules = []*Rule{
 		ID: "eviction-count-differs", Label: ci.PlacementBug, Confidence: ci.Medium,
 		Doc:      "A descheduler test finds that more or fewer pods were evicted than it expects.",
 		Action:   "Read the descheduler's log at verbosity 4 for why it spared or evicted each pod.",
-		Literals: anyOf("pods evicted|be evicted|evictions|evicted pods|been evicted|was not evicted"), Check: checkEvictionCount,
+		Literals: anyOf("pods evicted|be evicted|evictions|evicted pods|been evicted|was not evicted|unexpectedly evicted|unevictable pods"), Check: checkEvictionCount,
 	},
 	{
 		ID: "descheduler-left-conflict", Label: ci.PlacementBug, Confidence: ci.Medium,
@@ -27,7 +27,7 @@ var deschedulerRules = []*Rule{
 		ID: "descheduler-evicted-nothing", Label: ci.PlacementBug, Confidence: ci.Medium,
 		Doc:      "The descheduler finds duplicates, pods that do not suit their node, or both overused and underused nodes, and evicts nothing.",
 		Action:   "Run it at verbosity 4, which logs why each pod is spared, and check its eviction limits.",
-		Literals: anyOf("duplicates.go|Duplicate found|overutilized|over utilized|above target utilization|are tolerated after update|node_affinity.go"), Check: checkNothingEvicted,
+		Literals: anyOf("duplicates.go|Duplicate found|overutilized|over utilized|above target utilization|are tolerated after update|node_affinity.go|Skipping eviction"), Check: checkNothingEvicted,
 	},
 	{
 		ID: "descheduler-evicts-in-a-loop", Label: ci.PlacementBug, Confidence: ci.Low,
@@ -53,7 +53,7 @@ func notes(all []kube.Note, name string) bool {
 var (
 	wantedEvictions = newPhrasing("evict", `(?i)expect\w* (?:evicted pods count (\d+)|(\d+) (?:number of pods evicted|pods to be evicted|(?:pod |node |total )?evictions)),? (?:in total, )?(?:but )?(?:got )?(\d+)`)
 	madeEvictions   = newPhrasing("evicted", `(?i)(?:pods evicted:|pods have been evicted, got) (\d+), expected:? (\d+)`)
-	noEviction      = newPhrasing("evict", `(?i)expected at least one pod to be evicted|pod \S+ was not evicted|waiting for expected eviction count`)
+	noEviction      = newPhrasing("evict", `(?i)expected at least one pod to be evicted|pod \S+ was (?:not|unexpectedly) evicted|no pods? (?:\w+ ){0,2}evicted|unevictable pods|waiting for expected eviction count`)
 )
 
 func checkEvictionCount(s *Subject) *ci.Verdict {
@@ -172,11 +172,14 @@ func checkNothingEvicted(s *Subject) *ci.Verdict {
 	case len(unfit) > 0:
 		found, v.Cause = unfit, "the descheduler leaves pods on nodes that do not suit them"
 		v.Summary = fmt.Sprintf("The descheduler found %s on a node that does not suit it, such as %s, and evicted nothing.", counted(len(found), "pod"), found[0].Name)
+	case len(d.Skipped) > 0:
+		found, v.Cause = d.Skipped, "the descheduler leaves nodes unbalanced"
+		v.Summary = fmt.Sprintf("The descheduler chose %s on an overused node, such as %s, and evicted nothing.", counted(len(found), "pod"), found[0].Name)
 	default:
 		return nil
 	}
 	v.Evidence = s.log().cite(mapped(slices.Concat(found[:min(len(found), mostCited-1)], d.Totals[:min(len(d.Totals), 1)]), noteSpan)...)
-	if len(d.Totals) == 0 || len(d.Spared) > 0 {
+	if len(d.Totals) == 0 || len(d.Spared)+len(d.Skipped) > 0 {
 		v.Confidence = ci.Low
 		v.Missing = []string{"The whole cycle's log at verbosity 4, to show that a pod could have been evicted."}
 	}

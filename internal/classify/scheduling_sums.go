@@ -39,7 +39,7 @@ var sumRules = []*Rule{
 		ID: "request-below-minimum", Label: ci.TestAccountingBug, Confidence: ci.High, OverInfra: true,
 		Doc:      "The container runtime refuses a pod whose memory limit, as the test worked it out, is under the runtime's minimum.",
 		Action:   "Make the test ask for at least the runtime's minimum, as kubernetes/kubernetes pull request 98073 does.",
-		Literals: anyOf("too low; should be at least|memory limit allowed is|memory limit too low"), Check: checkRuntimeMinimum,
+		Literals: anyOf("too low; should be at|memory limit allowed is|memory limit too low"), Check: checkRuntimeMinimum,
 	},
 }
 
@@ -309,7 +309,7 @@ func (s *Subject) negativeFiller() *ci.Verdict {
 
 var (
 	belowMinimum = []kube.Pattern{
-		kube.NewPattern("memory limit ", `(\d+) too low; should be at least (\d+)`),
+		kube.NewPattern("memory limit ", `(\d+) too low; should be at ?least (\d+)`),
 		kube.NewPattern("inimum memory limit allowed is ", `()(\d+ ?MB)`),
 		kube.NewPattern("(memory limit too low?)", `()()`),
 	}

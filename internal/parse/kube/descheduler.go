@@ -26,6 +26,8 @@ type Descheduling struct {
 	OverusedTotals, UnderusedTotals []Note
 	// Unfit is the pods that it found to break their node's affinity or taints.
 	Unfit []Note
+	// Skipped is the pods that it chose on an overused node, and then found no other node for.
+	Skipped []Note
 	// Visits is its "Processing node" lines.
 	Visits []Note
 	// Totals is its closing counts of evicted pods, each in Name.
@@ -97,6 +99,7 @@ var (
 		NewPattern("Not all taints with NoSchedule effect are tolerated after update for pod", `(?: on node`+quote+` pod=`+quote+`| )`+podRef),
 		NewPattern("node_affinity.go:", `\d+\] `+quote+`Evicting pod`+podField),
 	}
+	skippedLines    = []Pattern{NewPattern("Skipping eviction for pod", field+`pod`+is+quotedPod)}
 	overusedTotals  = []Pattern{NewPattern("umber of overutilized nodes", nodeTotal), NewPattern("umber of nodes above target utilization", nodeTotal)}
 	underusedTotals = []Pattern{NewPattern("umber of underutilized nodes", nodeTotal)}
 	visitLines      = []Pattern{NewPattern("Processing node", `(?:: |`+quote+` node=)`+quote+objectName+quote)}
@@ -131,6 +134,7 @@ func ReadDescheduling(text string) Descheduling {
 		OverusedTotals:  notes(text, overusedTotals),
 		UnderusedTotals: notes(text, underusedTotals),
 		Unfit:           distinct(notes(text, unfitLines)),
+		Skipped:         notes(text, skippedLines),
 		Visits:          notes(text, visitLines),
 		Totals:          notes(text, totalLines),
 	}

@@ -145,7 +145,7 @@ var (
 		NewPattern("{Type:", `(Ready|NetworkUnavailable),Status:(\w+)`),
 		NewPattern("{", `(Ready|NetworkUnavailable) (True|False|Unknown) `),
 	}
-	awaitedNode = NewPattern("-> ", `(?:Node )?`+objectName+` (?:\[\[\[ )?Ready=(true|false),? Network(\(available\))?=(true|false),? Taints=\[([^\]]*)\]`)
+	awaitedNode = NewPattern("-> ", `(?:Node )?`+objectName+` (?:\[\[\[ )?Ready=(true|false),? Network(?:\(available\))?=\w+(?:,? Taints=\[([^\]]*)\])?`)
 )
 
 // readDumps reads the Node Info lines that the e2e framework logs after a failure.
@@ -194,6 +194,7 @@ func dumpedLabels(list string) map[string]string {
 }
 
 // AwaitedNodes returns the nodes that the e2e suite lists while it waits for all nodes to be schedulable.
+// Their Network field is left out: it is false for a node without that condition too.
 func AwaitedNodes(text string) []Node {
 	if !strings.Contains(text, " Ready=") {
 		return nil
@@ -202,9 +203,7 @@ func AwaitedNodes(text string) []Node {
 	for m := range awaitedNode.All(text) {
 		nodes = append(nodes, Node{
 			Span: m.Span, Name: m.Groups[1], NotReady: m.Groups[2] == "false",
-			// Whatever the field is called, it prints the NetworkUnavailable condition.
-			NetworkUnavailable: m.Groups[4] == "true",
-			Taints:             taintsOf(dumpTaint().FindAllStringSubmatch(m.Groups[5], -1)), TaintsListed: true,
+			Taints: taintsOf(dumpTaint().FindAllStringSubmatch(m.Groups[3], -1)), TaintsListed: true,
 		})
 	}
 	return nodes
