@@ -61,7 +61,7 @@ var misplacementRules = []*Rule{
 		ID: "placement-check-failed", Label: ci.PlacementBug, Confidence: ci.Low,
 		Doc:      "A comparison fails in a source file that tests scheduling, spread or affinity, or a test of placement finds other nodes or zones than it wants.",
 		Action:   "Read the test at that line for what it compares, then the scheduler's log for its pods.",
-		Literals: anyOf("scheduling/p|ubernetes_lite|worker|minion|node-|node0|node1|zone-|compute|spread.go|spread_test.go|affinity_test.go|assert "), Check: checkPlacementComparison,
+		Literals: anyOf("scheduling/p|ubernetes_lite|to be comparable|<[]string|<map[string]|Not equal:|-want|spread.go|spread_test.go|affinity_test.go|assert "), Check: checkPlacementComparison,
 	},
 }
 

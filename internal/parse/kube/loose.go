@@ -34,7 +34,7 @@ func PlacesNamed(text string) []string {
 
 // readLooseRows reads runs of words that are a replica's name and its node or zone, in any order.
 func (inv *Inventory) readLooseRows(text string) {
-	if len(inv.Pods) > 0 || len(text) > longestLoose {
+	if len(inv.Pods) > 0 || len(text) > longestLoose || !namesReplicas(text) {
 		return
 	}
 	var pods []Pod
@@ -61,6 +61,20 @@ func (inv *Inventory) readLooseRows(text string) {
 	if flush(); len(pods) > 1 {
 		inv.Pods = pods
 	}
+}
+
+// namesReplicas spares most texts the closer reading: few hold two words that end as a replica's name does.
+func namesReplicas(text string) bool {
+	found := 0
+	for word := range strings.FieldsFuncSeq(text, isGap) {
+		suffix := word[strings.LastIndexByte(word, '-')+1:]
+		if suffix != word && (len(suffix) == len("abcde") || isNumber(suffix)) && isName(word) && (Pod{Name: word}).Replicated() {
+			if found++; found == 2 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // cellFor returns the field that a word would fill, or nil.

@@ -59,7 +59,6 @@ func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 func isNumber(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
 
 var (
-	nameShape    = lazy(`^[a-z0-9][\w.*-]{0,252}$`)
 	labelShape   = lazy(`^[a-z][a-z0-9-]{0,62}$`)
 	addressShape = lazy(`^(?:[\dxX*]{1,3}(?:\.[\w*]{1,3}){3}|[\da-f]*:[\da-f]*:[\da-f:]*|<[\w-]+>|\[\w+\]|[xX*.]{3,})$`)
 	ageShape     = lazy(`^(?:(?:\d{1,5}[smhdy]){1,2}|<invalid>|<unknown>)$`)
@@ -69,7 +68,10 @@ var (
 )
 
 // isName reports whether s can name a pod or a node.
-func isName(s string) bool { return nameShape().MatchString(s) }
+func isName(s string) bool {
+	const longest, first = 253, "abcdefghijklmnopqrstuvwxyz0123456789"
+	return s != "" && len(s) <= longest && strings.Contains(first, s[:1]) && strings.TrimLeft(s, first+"ABCDEFGHIJKLMNOPQRSTUVWXYZ_.*-") == ""
+}
 
 // parseAge reads kubectl's short ages, such as 3d1h. It returns -1 for an unknown age.
 func parseAge(s string) time.Duration {
