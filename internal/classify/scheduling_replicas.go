@@ -330,10 +330,14 @@ func (j *replicaJudge) prove(c *crowding) {
 	c.verdict.Placement = drawPlacement(placed, c.pool, j.zoneOf, func(kube.Node) string { return "" })
 }
 
-// unevenTally judges pods counted by node, as `sort | uniq -c` prints them.
+// unevenTally judges pods counted by node, such as `sort | uniq -c` prints.
 func (s *Subject) unevenTally() *crowding {
+	// Beside a line that failed, counts are not what the text is about.
+	if s.inTest || s.Failing.Says != "" && !s.failsOnlyInTalk() {
+		return nil
+	}
 	tally := kube.NodeTallies(s.log().body)
-	if len(tally) == 0 || s.inTest {
+	if len(tally) == 0 {
 		return nil
 	}
 	byPods := func(a, b kube.NodeTally) int { return a.Pods - b.Pods }
