@@ -86,3 +86,15 @@ func TestRetentionSparesWhatPeopleCite(t *testing.T) {
 	runOnce(t, db, dir, Flags{})
 	wantRuns(t, db, relabelled, cited, plain, recent)
 }
+
+func TestARunThatCrashesTheRulesHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	db := storetest.New(t)
+	runOnce(t, db, directoryOf(t, failedRun("older", 2*day), failedRun("newer", day)), Flags{})
+	must(db.Pool().Exec(t.Context(), `UPDATE runs SET rules_version = 'old';
+		UPDATE failures SET kind = 'wrapper', wraps = 99 WHERE run_id = (SELECT id FROM runs WHERE job = 'newer')`))
+	result, err := newIngester(db, Flags{}).Reclassify(t.Context(), func(int, int) {})
+	if err == nil || result.Runs != 1 || result.Left != 1 {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}

@@ -77,11 +77,7 @@ func (r *reading) record(ctx context.Context, outcome store.Outcome) error {
 
 // read brings the stored run into line with its files.
 func (r *reading) read(ctx context.Context) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("a bug in Flotsam: %v\n%s", cause, debug.Stack())
-		}
-	}()
+	defer survivePanic(&err)
 	ctx, cancel := context.WithTimeout(ctx, readDeadline)
 	defer cancel()
 	opened, err := r.source.open(ctx)
@@ -119,6 +115,13 @@ func (r *reading) read(ctx context.Context) (err error) {
 		return r.record(ctx, store.Outcome{State: store.FoundOld})
 	}
 	return r.store(ctx, opened, folder, described)
+}
+
+// survivePanic, when deferred, makes a panic the error of the one run that caused it.
+func survivePanic(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("a bug in Flotsam: %v\n%s", cause, debug.Stack())
+	}
 }
 
 // skipHidden also takes back a run that was stored before its prowjob.json came.

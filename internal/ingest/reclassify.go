@@ -79,6 +79,7 @@ func (in *Ingester) Reclassify(ctx context.Context, progress func(done, total in
 
 // rejudge returns one Change for each of the run's failures.
 func (in *Ingester) rejudge(ctx context.Context, id history.RunID) (path string, changes []Change, err error) {
+	defer survivePanic(&err)
 	// A run in hand is finished, so that what is printed is what was stored.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readDeadline)
 	defer cancel()

@@ -14,9 +14,8 @@ import (
 // FoundState says what has become of a run that a poll found.
 type FoundState string
 
-// The states.
+// The states in which a run can leave the queue. Until then it is "pending".
 const (
-	FoundPending   FoundState = "pending"
 	FoundOpen      FoundState = "open"
 	FoundStored    FoundState = "stored"
 	FoundHidden    FoundState = "hidden"
