@@ -42,7 +42,7 @@ func (c *Classifier) digest() string {
 	hash := sha256.New()
 	for _, r := range c.rules {
 		fmt.Fprintln(hash, r.ID, r.Label, r.Confidence, r.Action, r.Literals, r.OverInfra, r.With, r.Unless,
-			r.In, r.WeakIn, r.OwnTests, r.Summary, r.Missing, r.MayTimeOut, r.Stalls, r.BeforeChange)
+			r.In, r.WeakIn, r.SureWith, r.About, r.Disruptable, r.OwnTests, r.Summary, r.Missing, r.MayTimeOut, r.Stalls, r.BeforeChange)
 		if r.Pattern != nil {
 			fmt.Fprintln(hash, r.Pattern.source)
 		}
@@ -67,7 +67,14 @@ func (c *Classifier) Classify(in Input) ci.Verdict {
 			}
 		}
 	}
-	verdict := c.applyTeamRules(s, c.check(s, gated))
+	verdict := c.check(s, gated)
+	if failing.inReply && !failing.whole {
+		// The report itself may be a listing, which only a Check reads.
+		if listed := c.check(&Subject{Input: in, Plain: unrecognised(match{}, "")}, gated); listed.Rule != noRule.ID {
+			verdict = listed
+		}
+	}
+	verdict = c.applyTeamRules(s, verdict)
 	verdict.Evidence = orEmpty(verdict.Evidence)
 	verdict.Findings = orEmpty(verdict.Findings)
 	verdict.Missing = orEmpty(verdict.Missing)

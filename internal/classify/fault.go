@@ -33,7 +33,7 @@ func (j *judge) faultAt(text scanned, h hit) (fault, bool) {
 			}
 		}
 		if rule.accepts(p, fromTool) && (!rule.Label.Infra() || !isAnticipated(p.lower[max(0, at-60):at])) {
-			return fault{match{rule: rule, order: i, passage: p, at: at, confidence: rule.confidenceIn(j.excerptOf)}, h.at, aside}, true
+			return fault{match{rule: rule, order: i, passage: p, at: at, confidence: rule.confidenceIn(p, j.excerptOf)}, h.at, aside}, true
 		}
 	}
 	return fault{}, false

@@ -12,6 +12,7 @@ import (
 // judge applies the wording rules to one failure.
 type judge struct {
 	*Classifier
+	test string
 	// testName is in the form of passage.lower.
 	testName string
 	// excerptOf is what printed a text that bears no framework's marks.
@@ -19,7 +20,7 @@ type judge struct {
 }
 
 func newJudge(c *Classifier, test string) *judge {
-	j := &judge{c, readForward(ci.Text{Body: test}, 0, statementLimit, nil).lower, fromTool}
+	j := &judge{c, test, readForward(ci.Text{Body: test}, 0, statementLimit, nil).lower, fromTool}
 	if isUnitTestName(test) {
 		j.excerptOf |= fromUnit
 	}
@@ -46,6 +47,10 @@ type match struct {
 	headed bool
 	// vague marks a statement that gives no reason of its own.
 	vague bool
+	// inReply marks an infrastructure fault that a thread shows only after its first post.
+	inReply bool
+	// missing, if set, says why the match is less sure than its rule.
+	missing string
 }
 
 // plain finds what failed the test and judges it by its wording.
@@ -65,10 +70,14 @@ func (j *judge) plain(message, output scanned, description string) (match, ci.Ve
 	if m.rule == testFailed && m.vague {
 		m.rule = noReason
 	}
+	j.doubtProvoked(&m, message, output)
 	verdict := m.verdict()
 	if m.whole {
 		for _, text := range [...]scanned{message, output} {
 			logs, _ := text.withoutTalk()
+			if logs.Part == m.source.Part {
+				logs = logs.upTo(len(m.source.Body))
+			}
 			j.addStalls(&verdict, m, logs)
 		}
 	}
@@ -100,8 +109,47 @@ func (j *judge) decide(message, output scanned) match {
 	return first
 }
 
-// text judges a message or an output, leaving out the talk around a pasted log.
+// text judges a message or an output. Of a thread it judges the first post that
+// shows a failure, since a reply may quote any other.
 func (j *judge) text(text scanned, isMessage bool) match {
+	all := j.post(text, isMessage)
+	if isMessage {
+		return all
+	}
+	best, passedOver := all, false
+	openings := text.openings()
+	for _, opening := range openings {
+		report := j.post(opening, false)
+		logs, _ := opening.withoutTalk()
+		if report.standsAgainst(all, logs.showsError()) {
+			best = report
+			break
+		}
+		passedOver = passedOver || logs.namesARule()
+	}
+	best.inReply = len(openings) > 0 && best.rule != nil && best.rule.Label.Infra() && best.sourceOffset(best.at) >= len(openings[0].Body)
+	if best.inReply && passedOver {
+		best.confidence, best.missing = ci.Low, "Proof that this fault, which only a reply quotes, is the one that was reported."
+	}
+	return best
+}
+
+// standsAgainst reports whether the match in a thread's first posts holds against that of the whole thread.
+func (m match) standsAgainst(all match, showsError bool) bool {
+	bug := all.decided() && !all.rule.Label.Infra()
+	switch {
+	case m.whole:
+		return true
+	case all.whole:
+		return m.decided() && all.rule.Label.Infra()
+	case showsError:
+		return m.says != ""
+	}
+	return m.decided() && !bug
+}
+
+// post judges a text, leaving out the talk around a pasted log.
+func (j *judge) post(text scanned, isMessage bool) match {
 	logs, isThread := text.withoutTalk()
 	if !isThread || isMessage {
 		return j.hits(text, isMessage)
@@ -185,7 +233,7 @@ func (j *judge) failure(f failure) match {
 			}
 		}
 	}
-	best.confidence = best.rule.confidenceIn(f.from)
+	best.confidence = best.rule.confidenceIn(p, f.from)
 	if best.rule == testFailed && best.vague {
 		best.confidence = ci.Low
 	}
@@ -194,7 +242,7 @@ func (j *judge) failure(f failure) match {
 		if !best.rule.BeforeChange {
 			best.confidence = atMostMedium(best.confidence)
 		}
-		if f.mayBeCanned() {
+		if f.mayBeCanned(best.rule) {
 			best.confidence = ci.Low
 		}
 	}

@@ -52,3 +52,22 @@ func TestVerdictSurvivesPasting(t *testing.T) {
 		}
 	}
 }
+
+func TestRepliesDoNotOverruleTheReport(t *testing.T) {
+	const replies = "\nkim commented on Apr 13\nThe nightly job has:\nwrite /tmp/cache: no space left on device\n" +
+		"\nI also got\nfatal: unable to access 'https://git.acme.test/shop/': Could not resolve host: git.acme.test\n"
+	c := builtin(t)
+	for _, f := range loadFixtures(t) {
+		want := c.Classify(f.input())
+		for _, opening := range []string{"The job is red.\n\n", "The job is red.\n\nComment 1\nHere is its log:\n"} {
+			thread := f
+			thread.log = opening + f.log + replies
+			got := c.Classify(thread.input())
+			changed := want.Confidence.Sure() && (got.Rule != want.Rule || got.Confidence != want.Confidence)
+			excused := want.Rule != noRule.ID && !want.Label.Infra() && got.Label.Infra() && got.Confidence.Sure()
+			if changed || excused {
+				t.Errorf("%s after %q: got %s by %s, want %s by %s", f.name, opening, got.Confidence, got.Rule, want.Confidence, want.Rule)
+			}
+		}
+	}
+}

@@ -41,6 +41,12 @@ type Rule struct {
 	In origin
 	// WeakIn names the kinds of passage in which the verdict is of low confidence.
 	WeakIn origin
+	// SureWith lifts WeakIn for a passage that holds one of these, which show whose server failed.
+	SureWith []string
+	// About holds words from the names of tests that provoke this fault. For them the verdict is of low confidence.
+	About []string
+	// Disruptable marks an outage that a test can cause by taking down a part of its cluster.
+	Disruptable bool
 	// OwnTests show, in the text around, that what the rule blames is the code under test.
 	OwnTests []string
 	// Summary is a template: see fill.
@@ -93,8 +99,8 @@ func (r *Rule) accepts(p passage, from origin) bool {
 		!r.inOwnTests(p.source.Body)
 }
 
-func (r *Rule) confidenceIn(from origin) ci.Confidence {
-	if r.WeakIn&from != 0 {
+func (r *Rule) confidenceIn(p passage, from origin) ci.Confidence {
+	if r.WeakIn&from != 0 && !holdsAny(p.lower, r.SureWith) {
 		return ci.Low
 	}
 	return r.Confidence
@@ -139,7 +145,7 @@ func builtinRules() []*Rule {
 	return slices.Concat(
 		schedulingRules,
 		crashRules, comparisonRules, buildRules, productRules,
-		jobRules, cloudRules, hostRules, downloadRules, clusterRules,
+		jobRules, cloudRules, hostRules, downloadRules, clusterRules, peerRules,
 		assertionRules, checkRules, setupRules, lastResortRules,
 	)
 }

@@ -25,9 +25,9 @@ var buildRules = []*Rule{
 		ID: "compile", Label: ci.CodeFailure, Confidence: ci.High, In: fromTool, InSource: true,
 		Doc: "A compiler or parser of C, Rust, Java, TypeScript, Python or shell rejected the source.",
 		Literals: anyOf(": error: |error[e0|compilation error|cannot find symbol|error ts1|error ts2|syntaxerror: |indentationerror|undefined reference to",
-			"syntax error near unexpected|: unbound variable"),
+			"syntax error near unexpected|: unbound variable|eof while looking for matching|syntax error: unexpected end"),
 		Pattern: lazily(`\.(?:c|cc|cpp|h|hpp|java|m|proto):\d+(?::\d+)?: error: |error\[e0|compilation error|cannot find symbol|error ts\d|syntaxerror|` +
-			`indentationerror|undefined reference|near unexpected|unbound variable`),
+			`indentationerror|undefined reference|near unexpected|unbound variable|looking for matching|unexpected end`),
 		Summary: "The source was rejected: {quote}.",
 		Action:  "Fix the line that the error names.",
 	},

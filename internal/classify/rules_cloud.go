@@ -1,9 +1,13 @@
 package classify
 
-import "github.com/flotsam-ci/flotsam/internal/ci"
+import (
+	"slices"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
+)
 
 // cloudNames show that an error came from a cloud's API.
-var cloudNames = anyOf("googleapi|gcloud|amazonaws|aws |ec2|azure|request id|requestid|openstack|ibmcloud|vsphere|terraform|gsutil|gs://")
+var cloudNames = anyOf("googleapi|gcloud|amazonaws|aws |aws.|ec2|an internal error has occurred|google compute engine|azure|request id|requestid|openstack|ibmcloud|vsphere|terraform|gsutil|gs://|commandexception")
 
 var cloudRules = []*Rule{
 	{
@@ -51,11 +55,12 @@ var cloudRules = []*Rule{
 	{
 		ID: "cloud-api-error", Label: ci.InfraError, Confidence: ci.Medium, MayTimeOut: true,
 		Doc: "A cloud's API failed on its own side.",
-		Literals: anyOf("googleapi: error 50|internal error. please try again|backenderror|server.internalerror|internalerror: |serviceunavailable",
+		Literals: anyOf("googleapi: error 50|internal error. please try again|backenderror|server.internalerror|internalerror: |internalerror =>|engine: internal error|serviceunavailable",
 			"internalservererror|internalexecutionerror|internaloperationerror|retryableerror|osprovisioningtimedout|vmstarttimedout|gatewaytimeout",
 			"code=503|code=500|status code: 50|statuscode: 50|statuscode=50|service is currently unavailable|gcloud crashed",
-			"serviceexception: 50|generalserviceexception|response 500|response 503|internal_error"),
+			"serviceexception: 50|abortexception: 50|generalserviceexception|response 500|response 503|internal_error"),
 		With:    cloudNames,
+		Unless:  ownServers,
 		Summary: "The cloud's API failed: {quote}.",
 		Action:  "Retest, and check the provider's status page if it recurs.",
 	},
@@ -67,6 +72,16 @@ var cloudRules = []*Rule{
 		Summary: "The cloud did not finish an operation in time: {quote}.",
 		Action:  "Retest, and check the provider's status page if it recurs.",
 		Missing: "Whether the test is of the code that waits.",
+	},
+	{
+		ID: "cloud-not-settled", Label: ci.InfraError, Confidence: ci.Medium, WeakIn: fromTest,
+		Doc: "A cloud did not yet show what it had just created, or was still busy with it.",
+		Literals: anyOf("produced inconsistent result after apply|invalidinstanceid.notfound|resourcenotready|' is not ready|anotheroperationinprogress",
+			"operationpreempted|please wait and try again once|(pendingverification)"),
+		With:    slices.Concat(cloudNames, anyOf("provider produced|projects/|when calling the")),
+		Summary: "The cloud was not ready for the next call: {quote}.",
+		Action:  "Retest. If it recurs, make the setup retry that call.",
+		Missing: "Whether the code under test should have waited or retried.",
 	},
 	{
 		ID: "cloud-access-denied", Label: ci.InfraError, Confidence: ci.Low,
@@ -94,7 +109,8 @@ var setupRules = []*Rule{
 		ID: "cluster-setup-failed", Label: ci.InfraError, Confidence: ci.Low, MayTimeOut: true,
 		Doc: "The job failed while it brought up its cluster, and no rule knows why.",
 		Literals: anyOf("error running up|starting e2e cluster|e2e-up.sh: exit|failed to create cluster|error creating cluster|cluster creation failed",
-			"installer exit with code|level=fatal msg=\"waiting for|cluster validation failed|failed to start cluster|failed to bring up"),
+			"installer exit with code|level=fatal msg=\"waiting for|cluster validation failed|failed to start cluster|failed to bring up",
+			"failed to deploy cluster|cluster-up] error"),
 		Unless:  mistakeWords,
 		Summary: "The job could not bring up its cluster: {quote}.",
 		Action:  "Read the setup's output above these lines, and the cluster's logs in the artifacts.",
@@ -102,7 +118,8 @@ var setupRules = []*Rule{
 	},
 }
 
-// mistakeWords show that a tool was asked for something wrong.
-var mistakeWords = anyOf("invalid value|invalid argument|invalid choice|invalidparameter|malformed|unrecognized arg|unknown flag|unknown field|unknown apiversion",
-	"unsupported|not supported|must be |is required|no such file|command not found|cannot unmarshal|validationerror|invalid options",
-	"required value|invalid \"install-config")
+// mistakeWords show that a tool was asked for something wrong. A value that a cloud
+// calls invalid or unsupported is not among them, since clouds retire images and versions.
+var mistakeWords = anyOf("invalid argument|invalid choice|invalidparameter|malformed|unrecognized arg|unknown flag|unknown field|unknown apiversion",
+	"must be |is required|no such file|command not found|cannot unmarshal|validationerror|invalid options|missing argument",
+	"required value|invalid \"install-config|unsupported argument|unsupported attribute|unsupported block")

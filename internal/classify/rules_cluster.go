@@ -16,6 +16,8 @@ var (
 		`apis/[\w.-]+/v\d|apis?\?|version\?|openapi/v)\S*: `)
 	// clusterIPs are where pods reach the API server. A fault there is often the network plugin's.
 	clusterIPs = anyOf("10.96.0.1:|172.30.0.1:|10.0.0.1:443|10.43.0.1:|100.64.0.1:|kubernetes.default")
+	// clusterObjects show that a Go test's error came from a cluster's API.
+	clusterObjects = anyOf("from server|kubectl|namespace|pod |pods|deployment|configmap|secret|service account|serviceaccount|crd|failed to create|error creating")
 	// relayedByAPIServer marks an error from behind an API server that did answer.
 	relayedByAPIServer = anyOf("/proxy|webhook|error trying to reach service|cluster operator|degraded|probe failed")
 )
@@ -23,12 +25,15 @@ var (
 // clusterRules cover the cluster that the tests run against.
 var clusterRules = []*Rule{
 	{
-		ID: "etcd-unavailable", Label: ci.InfraTimeout, Confidence: ci.High,
+		ID: "etcd-unavailable", Label: ci.InfraTimeout, Confidence: ci.High, Disruptable: true,
 		Doc: "The cluster's etcd timed out, lost its leader or ran out of space. In etcd's own tests that is the code under test.",
 		Literals: anyOf("etcdserver: request timed out|etcdserver: leader changed|etcdserver: no leader|etcdserver: too many requests",
 			"etcdserver: mvcc: database space exceeded|etcd cluster is unavailable|raft proposal dropped"),
-		OwnTests: anyOf(`etcd/tests/|etcd/server/|etcd/integration|etcd/clientv3/|etcd-io/etcd/|coreos/etcd/|{"member":|TestCtlV|TestV3`),
+		OwnTests: anyOf(`etcd/tests/|etcd/server/|etcd/integration|etcd/clientv3/|etcd-io/etcd/|coreos/etcd/|{"member":|TestCtlV|TestV3`,
+			"clientv3.|etcdctl|TestLeas|TestMember|TestKV|TestTxn|TestBalancer|TestRobustness"),
 		WeakIn:   fromUnit,
+		SureWith: clusterObjects,
+		About:    anyOf("etcd|leader|retr"),
 		Summary:  "The cluster's etcd did not serve a request: {quote}.",
 		Action:   "Retest. If it recurs, check the disk latency of the control plane's machines.",
 		Missing:  "Whether etcd is what this test exercises.",
@@ -45,6 +50,14 @@ var clusterRules = []*Rule{
 		Action:  readControlPlane,
 	},
 	{
+		ID: "machine-never-up", Label: ci.InfraError, Confidence: ci.Medium, In: fromTool, MayTimeOut: true,
+		Doc: "A machine that the job asked its cloud for did not boot or let it in, before any code under test ran there.",
+		Literals: anyOf("unable to create gce instance|instance never became|error waiting for instance|could not ssh into the instance",
+			"timed out while waiting for the machine to boot|timeout waiting for instance|timed out waiting for instance"),
+		Summary: "A machine for the job did not come up: {quote}.",
+		Action:  "Retest. If it recurs, check the machine's image and read its console log.",
+	},
+	{
 		ID: "nodes-never-joined", Label: ci.InfraTimeout, Confidence: ci.Medium, Stalls: true,
 		Doc: "Fewer nodes joined the new cluster than were asked for.",
 		Literals: anyOf("have registered; this is likely|ready nodes, found|instances failed to join",
@@ -58,13 +71,13 @@ var clusterRules = []*Rule{
 		Literals: anyOf("phase wait-control-plane|couldn't initialize a kubernetes cluster|waiting for the kubelet to start|phase kubelet-start",
 			"bootstrap failed to complete|wait for bootstrapping to complete|waiting for bootstrap-complete|failed to initialize the cluster",
 			"wait time exceeded during validation|cluster not yet healthy|failed to init node with kubeadm|failed to join node with kubeadm",
-			"has not yet joined cluster|still waiting for the kubernetes api|no control plane machines came into existence|nodes to be created for|machines to exist"),
+			"has not yet joined cluster|still waiting for the kubernetes api"),
 		Summary: "The test cluster never became healthy: {quote}.",
 		Action:  "Read the kubelet's and the control plane's logs in the artifacts.",
 		Missing: "The log of the component that did not start, and whether the job fails so without the change.",
 	},
 	{
-		ID: "node-lost", Label: ci.InfraError, Confidence: ci.Medium,
+		ID: "node-lost", Label: ci.InfraError, Confidence: ci.Medium, Disruptable: true,
 		Doc:      "The e2e framework's check after a test found a node that was not ready.",
 		Literals: anyOf("all nodes should be ready after test|not ready nodes: "),
 		Summary:  "A node[ ({node})] of the test cluster was not ready, which fails any test.",
@@ -91,7 +104,7 @@ var clusterRules = []*Rule{
 		Missing:  "The API server's log: whether it was starved, crashed, or was stopped by the test.",
 	},
 	{
-		ID: "api-server-unreachable", Label: ci.InfraTimeout, Confidence: ci.Medium,
+		ID: "api-server-unreachable", Label: ci.InfraTimeout, Confidence: ci.Medium, Disruptable: true,
 		Doc:      "A request to the cluster's API server got no answer.",
 		Literals: slices.Concat(networkFaults, dnsFaults, anyOf("was refused - did you|to the server: eof|to the server: context deadline")),
 		Pattern:  apiRequest,
@@ -105,26 +118,30 @@ var clusterRules = []*Rule{
 		Literals: dnsFaults,
 		Pattern:  lazily(`(?:lookup|host:?|resolving|resolve|address|eai_again|exception:) ['‘]?[\w-]+(?:\.[\w-]+)+|temporary failure in name`),
 		Unless:   slices.Concat(ownServers, anyOf(".svc:|.svc |.svc.|.local|.default|cluster operator|degraded")),
+		About:    anyOf("dns|resolv"),
 		Summary:  "The name[ {host}] did not resolve: {quote}.",
 		Action:   "Retest. If it recurs, check the record and the job's resolver.",
 		Missing:  "Whether the test is meant to resolve that name.",
 	},
 	{
-		ID: "api-server-overloaded", Label: ci.InfraTimeout, Confidence: ci.Medium, WeakIn: fromUnit,
+		ID: "api-server-overloaded", Label: ci.InfraTimeout, Confidence: ci.Medium, Disruptable: true, WeakIn: fromUnit,
 		Doc: "The API server gave up on a request, shed it, or was shutting down.",
 		Literals: anyOf("unable to return a response in the time allotted|request did not complete within|the server has received too many requests",
-			"apiserver is shutting down|resource quota evaluat|could not be completed at this time, please try|http2: client connection lost"),
-		Unless:  relayedByAPIServer,
-		Summary: "The API server could not serve a request in time: {quote}.",
-		Action:  readControlPlane,
-		Missing: "Whether the test runs that API server itself.",
+			"apiserver is shutting down|resource quota evaluat|could not be completed at this time, please try|http2: client connection lost",
+			"from server: rpc error: code = unavailable"),
+		SureWith: clusterObjects,
+		About:    anyOf("timeout|fairness|flow control|flowcontrol|flight|shutdown|retr"),
+		Unless:   relayedByAPIServer,
+		Summary:  "The API server could not serve a request in time: {quote}.",
+		Action:   readControlPlane,
+		Missing:  "Whether the test runs that API server itself.",
 	},
 	{
-		ID: "node-unreachable", Label: ci.InfraTimeout, Confidence: ci.Medium, WeakIn: fromUnit,
+		ID: "node-unreachable", Label: ci.InfraTimeout, Confidence: ci.Medium, Disruptable: true, WeakIn: fromUnit,
 		Doc: "A machine of the cluster could not be reached over SSH, or its kubelet by the API server.",
 		Literals: slices.Concat(networkFaults, anyOf("no agent available|no ssh tunnels currently open|error dialing backend|exited with return code [255]|kex_exchange_identification",
-			"]: unreachable! =>|timeout when waiting for")),
-		Pattern: lazily(`error dialing backend|no agent available|no ssh tunnels|:10250\b|ssh: connect to host|return code \[255|kex_exchange|\d:22\b|port 22: |unreachable! =>|connection to \S+ closed by remote host`),
+			"]: unreachable! =>|timeout when waiting for|client_loop: send disconnect")),
+		Pattern: lazily(`error dialing backend|no agent available|no ssh tunnels|:10250\b|ssh: connect to host|return code \[255|kex_exchange|write failed: broken pipe|client_loop|\d:22\b|port 22: |unreachable! =>|connection to \S+ closed by remote host`),
 		Unless:  anyOf("//localhost|127.0.0.1|probe failed|tls: |x509: |permission denied"),
 		Summary: "A machine of the cluster could not be reached: {quote}.",
 		Action:  "Retest. If it recurs, read that machine's console log.",
@@ -145,6 +162,7 @@ var clusterRules = []*Rule{
 		Doc:      "A server's TLS certificate has expired.",
 		Literals: anyOf("certificate has expired|cert_has_expired"),
 		Unless:   ownServers,
+		About:    anyOf("expir|renew|rotat"),
 		Summary:  "The certificate[ of {host}] has expired: {quote}.",
 		Action:   "Ask the server's owner to renew it, then retest.",
 		Missing:  "Whether the certificate is a fixture of the test.",

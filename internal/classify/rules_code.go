@@ -142,6 +142,7 @@ var assertionRules = []*Rule{
 		Literals: anyOf("nameerror: |typeerror: |attributeerror: |keyerror: |indexerror: |valueerror: |unboundlocalerror|zerodivisionerror|importerror: ",
 			"modulenotfounderror|referenceerror: |nullpointerexception|classcastexception|outofboundsexception|illegalargumentexception",
 			"illegalstateexception|nosuchmethoderror|concurrentmodificationexception"),
+		Unless:  anyOf("google-cloud-sdk/"),
 		Summary: "The code raised {quote}.",
 		Action:  "Fix the last frame of the traceback that belongs to the project.",
 	},

@@ -44,8 +44,8 @@ var (
 	podNeverStarted = &Rule{
 		ID: "pod-never-started", Label: ci.InfraTimeout, Confidence: ci.Low, In: fromSpec | fromTool,
 		Doc:      "A pod, a node or a namespace that the test needs was not ready in time, and the text does not say why.",
-		Literals: slices.Concat(waitingWords, anyOf("not all pods|pods started out of|is waiting to start: containercreating")),
-		Pattern: lazily(`(?:wait\w*|for) (?:\S+ ){0,4}pods?\b.{0,160}?(?:running|ready|start|success or failure|succeeded or failed)|not all pods|pods started out of|waiting to start|` +
+		Literals: slices.Concat(waitingWords, anyOf("not all pods|not in running and ready|pods started out of|is waiting to start: containercreating")),
+		Pattern: lazily(`(?:wait\w*|for) (?:\S+ ){0,4}pods?\b.{0,160}?(?:running|ready|start|success or failure|succeeded or failed)|not all pods|not in running and ready|pods started out of|waiting to start|` +
 			`condition on pods/|nodes? to be (?:ready|schedulable)|for (?:the )?(?:default )?service ?account|namespace \S+ was not deleted`),
 		Summary: "What the test needs was not ready in time: {quote}.",
 		Action:  "Read the events of the pod or node that was waited for.",
@@ -63,7 +63,7 @@ var (
 		ID: "network-error", Label: ci.InfraError, Confidence: ci.Low, In: fromTool, MayTimeOut: true,
 		Doc:      "A tool could not reach a server, and nothing shows whose server it is.",
 		Literals: slices.Concat(transferFaults, anyOf("curl: (28)|curl: (35)|curl: (52)|curl: (56)")),
-		Unless:   slices.Concat(ownServers, anyOf(".svc|probe failed")),
+		Unless:   slices.Concat(ownServers, anyOf(".svc|.apps.|probe failed|port=8")),
 		Summary:  "A server[ at {host}] did not answer: {quote}.",
 		Action:   "Find whose server that is. Retest if it is not the code under test.",
 		Missing:  "Whether that server is part of the code under test.",

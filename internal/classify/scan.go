@@ -26,6 +26,8 @@ type entry struct {
 	rules  []int
 	marker *marker
 	sign   sign
+	// isFault marks the literal of a wording rule.
+	isFault bool
 }
 
 func newVocabulary(rules []*Rule) vocabulary {
@@ -39,6 +41,7 @@ func newVocabulary(rules []*Rule) vocabulary {
 			if rule.In == 0 || rule.In&fromTool != 0 {
 				e := all.entry(word)
 				e.rules = append(e.rules, i)
+				e.isFault = e.isFault || rule.Check == nil
 			}
 		}
 	}

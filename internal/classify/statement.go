@@ -99,9 +99,10 @@ var realErrorWords = anyOf("dial tcp|read tcp|https://|request id|requestid|erro
 
 // mayBeCanned reports whether a unit test's error may have come from a mock: the
 // test ended too soon to have waited on anything, or soon and without such particulars.
-func (f failure) mayBeCanned() bool {
+func (f failure) mayBeCanned(rule *Rule) bool {
 	const instant, quick = 100 * time.Millisecond, 10 * time.Second
-	return f.from == fromUnit && (0 < f.took && f.took < instant || f.took < quick && !holdsAny(f.lower, realErrorWords))
+	particular := holdsAny(f.lower, realErrorWords) || f.took == 0 && holdsAny(f.lower, rule.SureWith)
+	return f.from == fromUnit && (0 < f.took && f.took < instant || f.took < quick && !particular)
 }
 
 // failures returns the statements by which tests failed in a text, the one to judge first.

@@ -20,6 +20,8 @@ const (
 	signExit
 	// signTalk is a person writing.
 	signTalk
+	// signReply is a person answering, or a thread's heading for that.
+	signReply
 	// signPass is a suite that passed.
 	signPass
 )
@@ -27,6 +29,7 @@ const (
 var signWords = [...][]string{
 	signError: anyOf(`error:|error |error]|erro[|error! |fatal:|fatal |fata[|level=error|"level":"error"|exception:|npm err`),
 	signTalk:  talkWords,
+	signReply: slices.Concat(replyWords, replyHeadings),
 	signPass:  anyOf("success! -- "),
 	signExit: anyOf(`: *** [|error executing test process|failed to execute wrapped command|something went wrong:`,
 		`some steps failed|could not run steps|installer exit with code|error running up|process completed with exit code`,
@@ -45,12 +48,12 @@ const (
 
 // exit returns the offset at which the log's tool gave up: failing that, its last
 // error or fault. It reports false for a log that shows none of these.
-func (s scanned) exit(rules []*Rule) (at int, found bool) {
+func (s scanned) exit() (at int, found bool) {
 	for _, h := range s.hits {
 		switch {
 		case h.sign == signExit && s.isExit(h):
 			return h.at, true
-		case s.isError(h), slices.ContainsFunc(h.rules, func(i int) bool { return rules[i].Check == nil }):
+		case s.isError(h), h.isFault:
 			at, found = h.at, true
 		}
 	}
@@ -115,7 +118,7 @@ func (j *judge) knownFault(text scanned) match {
 	if since := text.sinceLastPass(); since.givesUp() || !text.givesUp() {
 		text = since
 	}
-	exit, found := text.exit(j.rules)
+	exit, found := text.exit()
 	if !found {
 		return match{}
 	}
@@ -163,7 +166,9 @@ func (j *judge) isInDoubt(text scanned, f fault, before int) bool {
 	if !f.rule.Stalls && !text.givesUp() && stepBack(text.Body, len(text.Body), longestAftermath) > f.source {
 		return true
 	}
-	if len(j.faultsBetween(text, 0, len(text.Body), 1, func(r *Rule) bool { return r == checkFailed })) > 0 {
+	// go test's "[build failed]" and "[setup failed]" follow from a lost download or a full disk too.
+	ranTests := func(failed fault) bool { return failed.lower[failed.at] != '[' }
+	if slices.ContainsFunc(j.faultsBetween(text, 0, len(text.Body), 1, func(r *Rule) bool { return r == checkFailed }), ranTests) {
 		return true
 	}
 	certain := func(r *Rule) bool { return r.Label == ci.CodeFailure && r.Confidence == ci.High }

@@ -11,7 +11,7 @@ import (
 const unknownCause = "failed"
 
 var timeoutWords = anyOf("i/o timeout|timed out|handshake timeout|deadline exceeded|client.timeout|timeout exceeded|gateway time|timeoutexception",
-	"etimedout|timeouterror|timeout was reached|timeout awaiting|request timeout|time allotted|dial timeout|timeout:")
+	"etimedout|timeouterror|timeout was reached|timeout awaiting|request timeout|time allotted|dial timeout|timeout:|esockettimedout")
 
 func (m match) verdict() ci.Verdict {
 	rule, shown, line := m.rule, m.passage, m.lineAround(m.at)
@@ -45,7 +45,7 @@ func (m match) verdict() ci.Verdict {
 		verdict.Label = ci.InfraTimeout
 	}
 	if !m.confidence.Sure() {
-		verdict.Missing = []string{cmp.Or(rule.Missing, "Proof that this fault is what failed the run: the log shows more after it.")}
+		verdict.Missing = []string{cmp.Or(m.missing, rule.Missing, "Proof that this fault is what failed the run: the log shows more after it.")}
 		if rule.Confidence.Sure() {
 			verdict.Action = "Check that the quoted lines are what failed the run. If so: " + strings.ToLower(rule.Action[:1]) + rule.Action[1:]
 		}
