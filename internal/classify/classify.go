@@ -56,6 +56,35 @@ func (c *Classifier) digest() string {
 // Classify judges one failure.
 func (c *Classifier) Classify(in Input) ci.Verdict {
 	message, output := c.all.scan(in.Message), c.all.scan(in.Output)
+	s, failing, verdict := c.builtinVerdict(in, message, output)
+	if listing, ok := failing.overshadows(message, output); ok && (verdict.Rule == s.Plain.Rule || !verdict.Confidence.Sure()) {
+		alone := Input{Test: in.Test, Output: listing.Text, Lists: s.ReadLists}
+		if _, _, v := c.builtinVerdict(alone, scanned{}, listing); c.isCheck(v.Rule) {
+			verdict = v
+		}
+	}
+	verdict = c.applyTeamRules(s, verdict)
+	verdict.Evidence = orEmpty(verdict.Evidence)
+	verdict.Findings = orEmpty(verdict.Findings)
+	verdict.Missing = orEmpty(verdict.Missing)
+	return verdict
+}
+
+// overshadows returns a text that the match may hide. It may be a listing or a
+// piece of a log, which a Check explains only where nothing else failed.
+func (m match) overshadows(message, output scanned) (scanned, bool) {
+	switch {
+	case m.headed && m.vague:
+		return output, true
+	case m.headed:
+		return message, !m.decided()
+	case m.replyAt > 0 && !m.whole:
+		return output.upTo(m.replyAt), true
+	}
+	return scanned{}, false
+}
+
+func (c *Classifier) builtinVerdict(in Input, message, output scanned) (*Subject, match, ci.Verdict) {
 	failing, plain := newJudge(c, in.Test).plain(message, output, in.Description)
 	s := &Subject{Input: in, Failing: failing.statement(), Plain: plain, inTest: failing.whole}
 
@@ -67,18 +96,11 @@ func (c *Classifier) Classify(in Input) ci.Verdict {
 			}
 		}
 	}
-	verdict := c.check(s, gated)
-	if failing.inReply && !failing.whole {
-		// The report itself may be a listing, which only a Check reads.
-		if listed := c.check(&Subject{Input: in, Plain: unrecognised(match{}, "")}, gated); listed.Rule != noRule.ID {
-			verdict = listed
-		}
-	}
-	verdict = c.applyTeamRules(s, verdict)
-	verdict.Evidence = orEmpty(verdict.Evidence)
-	verdict.Findings = orEmpty(verdict.Findings)
-	verdict.Missing = orEmpty(verdict.Missing)
-	return verdict
+	return s, failing, c.check(s, gated)
+}
+
+func (c *Classifier) isCheck(id string) bool {
+	return slices.ContainsFunc(c.rules, func(r *Rule) bool { return r.ID == id && r.Check != nil })
 }
 
 // check runs the rules that have a Check. The surest verdict among them replaces

@@ -27,6 +27,10 @@ func TestCauseIsTheFailingStatementAlone(t *testing.T) {
 		{"a list of failed tests", "Failing tests:\n[sig-shop] pays\n", unknownCause, 1},
 		{"logrus", "time=\"09:14:02\" level=fatal msg=\"write \\\"a\\\": no space left on device\" file=\"main.go:9\"\n", `write "a": no space left on device`, 1},
 		{"klog", "E0412 09:14:02.118233      71 sync.go:90] etcdserver: no leader\n", "etcdserver: no leader", 1},
+		{"Ginkgo v2's panic", "[PANICKED] Test Panicked\nIn [It] at: /go/src/runtime/panic.go:261 @ 04/12/26 09:14:02.1\n\nthe cart has no owner\n\n" +
+			"Full Stack Trace\n  shop/cart.Pay(0x0)\n  \t/src/cart/pay.go:12 +0x1\n", "Test Panicked the cart has no owner", 1},
+		{"goleak", "goleak: found unexpected goroutines:\n[Goroutine 9 in state select, with shop/cart.watch on top of the stack:\ngoroutine 9 [select]:\nshop/cart.watch()\n",
+			"goleak: found unexpected goroutines: [Goroutine 9 in state select, with shop/cart.watch on top of the stack:", 1},
 		{"compiler", "# shop/cart\ncart/cart.go:31:9: undefined: roundCents\n", "undefined: roundCents", 2},
 	} {
 		v := c.Classify(fixture{log: tc.log}.input())
@@ -146,9 +150,12 @@ func TestSummaries(t *testing.T) {
 	c := builtin(t)
 	for log, want := range map[string]string{
 		"[FAILED] calls of the hook\nExpected\n  <int>: 2\nto equal\n  <int>: 1\n": "Calls of the hook: expected 2 to equal 1.",
-		"Job pod was evicted by the cluster.":                                      "A pod was evicted from its node: “Job pod was evicted by the cluster”.",
-		"pkg/cart/cart.go:57:19: undefined: cents":                                 "The code does not compile at cart/cart.go:57: “undefined: cents”.",
-		"Process did not finish before 1h30m0s timeout":                            "The job was stopped at its time limit of 1h30m0s.",
+		"[FAILED] Expected\n  <int>: 1\nto be >\n  <int>: 1\n":                     "Expected 1 to be > 1.",
+		"[PANICKED] Test Panicked\nIn [It] at: /go/src/runtime/panic.go:261\n\nruntime error: index out of range\n\nFull Stack Trace\n  shop/cart.Pay()\n  /src/cart/pay.go:12": "The code crashed at cart/pay.go:12: " +
+			"“Test Panicked runtime error: index out of range”.",
+		"Job pod was evicted by the cluster.":           "A pod was evicted from its node: “Job pod was evicted by the cluster”.",
+		"pkg/cart/cart.go:57:19: undefined: cents":      "The code does not compile at cart/cart.go:57: “undefined: cents”.",
+		"Process did not finish before 1h30m0s timeout": "The job was stopped at its time limit of 1h30m0s.",
 		"Error: InsufficientInstanceCapacity: no m6a.xlarge in us-east-2c": "The cloud had no capacity for m6a.xlarge in us-east-2c: " +
 			"“Error: InsufficientInstanceCapacity: no m6a.xlarge in us-east-2c”.",
 	} {

@@ -47,8 +47,8 @@ type match struct {
 	headed bool
 	// vague marks a statement that gives no reason of its own.
 	vague bool
-	// inReply marks an infrastructure fault that a thread shows only after its first post.
-	inReply bool
+	// replyAt is where the reply starts that shows an infrastructure fault. It is zero for a first post.
+	replyAt int
 	// missing, if set, says why the match is less sure than its rule.
 	missing string
 }
@@ -127,8 +127,12 @@ func (j *judge) text(text scanned, isMessage bool) match {
 		}
 		passedOver = passedOver || logs.namesARule()
 	}
-	best.inReply = len(openings) > 0 && best.rule != nil && best.rule.Label.Infra() && best.sourceOffset(best.at) >= len(openings[0].Body)
-	if best.inReply && passedOver {
+	for _, opening := range openings {
+		if best.rule != nil && best.rule.Label.Infra() && best.sourceOffset(best.at) >= len(opening.Body) {
+			best.replyAt = len(opening.Body)
+		}
+	}
+	if best.replyAt > 0 && passedOver {
 		best.confidence, best.missing = ci.Low, "Proof that this fault, which only a reply quotes, is the one that was reported."
 	}
 	return best

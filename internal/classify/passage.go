@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"bytes"
 	"slices"
 	"sort"
 	"strings"
@@ -40,7 +41,8 @@ func readForward(text ci.Text, from, limit int, stop func(sofar []byte, word, re
 			break
 		}
 		token := body[start:at]
-		if skip := decoration(token, body[at:]); skip >= 0 {
+		isOperator := token == ">" && bytes.HasSuffix(says, []byte("to be"))
+		if skip := decoration(token, body[at:]); skip >= 0 && !isOperator {
 			at += skip
 			continue
 		}

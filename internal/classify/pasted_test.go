@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/flotsam-ci/flotsam/internal/ci"
 )
 
 func eachLine(prefix string) func(string) string {
@@ -67,6 +69,23 @@ func TestRepliesDoNotOverruleTheReport(t *testing.T) {
 			excused := want.Rule != noRule.ID && !want.Label.Infra() && got.Label.Infra() && got.Confidence.Sure()
 			if changed || excused {
 				t.Errorf("%s after %q: got %s by %s, want %s by %s", f.name, opening, got.Confidence, got.Rule, want.Confidence, want.Rule)
+			}
+		}
+	}
+}
+
+func TestAListingIsJudgedAlikeInAReport(t *testing.T) {
+	c := builtin(t)
+	for _, f := range loadFixtures(t) {
+		in := f.input()
+		want := c.Classify(in)
+		if !c.isCheck(want.Rule) {
+			continue
+		}
+		for message, output := range map[string]string{f.log: "", "Failed": f.log} {
+			in.Message, in.Output.Body = ci.Text{File: "junit.xml", Part: ci.PartMessage, Body: message}, output
+			if got := c.Classify(in); got.Label != want.Label {
+				t.Errorf("%s as %.6q: got %s %s by %s, want %s by %s", f.name, message, got.Label, got.Confidence, got.Rule, want.Label, want.Rule)
 			}
 		}
 	}

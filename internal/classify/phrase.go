@@ -128,6 +128,7 @@ var unescaper = strings.NewReplacer(`\"`, `"`, `\n`, " ", `\t`, " ", `\\`, `\`)
 
 var (
 	recordPrefix = lazily(`^(?:(?:[IWEF]\d{4} \d+ \S+\.go:\d+\]|\S+\.go:\d+:(?:\d+:)?|time="[^"]*"|level=\w+|(?:INFO|WARN|ERRO|FATA)\[\S*\]|INFO:|#\d+(?: \d+\.\d+)?|[*-]) |\.{4,})+`)
+	panicPlace   = lazily(`^Test Panicked In \[[^\]]+\] at: \S+ (?:@ \S+ )?`)
 	errorLeads   = anyOf("Unexpected error:|Expected error:|Expected success, but got an error:")
 )
 
@@ -155,6 +156,9 @@ func gist(says string) string {
 			}
 			break
 		}
+	}
+	if strings.HasPrefix(says, "Test Panicked") {
+		says, _, _ = strings.Cut(panicPlace.get().ReplaceAllString(says, "Test Panicked "), " Full Stack Trace")
 	}
 	says = withoutCommand(says)
 	says, _, _ = strings.Cut(says, " goroutine ")

@@ -91,6 +91,14 @@ var downloadRules = []*Rule{
 		Action:  "Retest, and check the registry's status page if it recurs.",
 	},
 	{
+		ID: "transfer-damaged", Label: ci.InfraError, Confidence: ci.Medium, In: fromTool,
+		Doc:      "A layer of an image arrived cut off, or with another digest than the registry gave for it.",
+		Literals: anyOf("layer verification failed|unexpected commit digest|unexpected commit size|short read: expected|digest did not match, expected"),
+		About:    pullTests,
+		Summary:  "An image arrived damaged: {quote}.",
+		Action:   "Retest. If it recurs, clear that image from the mirror or cache in between.",
+	},
+	{
 		ID: "download-failed", Label: ci.InfraError, Confidence: ci.High, MayTimeOut: true, WeakIn: fromTest,
 		Doc:      "A module, a package or a file could not be downloaded, because its server did not answer or failed.",
 		Literals: slices.Concat(transferFaults, anyOf("deadline exceeded|signed by unknown authority|api rate limit exceeded|rate limit for github|secondary rate limit|curl: (18)|curl: (28)|curl: (35)|curl: (52)|curl: (56)|curl: (92)|unable to establish ssl")),

@@ -16,7 +16,7 @@ var (
 	// fetchPlaces are parts of the addresses that images, modules and archives come from.
 	fetchPlaces      = anyOf("docker://|/v2/|/@v/|/releases/download/|storage.googleapis.com/")
 	environmentWords = anyOf("instance|instances|instance-templates|instance group|gce|gke|gcp|gcloud|ec2|aws|eks|aks|azure|openstack|bucket|terraform",
-		"vsphere|vcenter|libvirt|equinix|route53|vpc|subnet|cloudformation|boskos|ssh|vagrant|jenkins|prow|docker daemon|dockerd|from daemon|podman",
+		"vsphere|vcenter|libvirt|equinix|route53|vpc|cloudformation|boskos|ssh|vagrant|jenkins|prow|docker daemon|dockerd|from daemon|podman",
 		"cleaning up container|docker socket|devicemapper|devmapper|read-only file system|node pool|nodepool|nodegroup|nodes to",
 		"create cluster|create the cluster|start cluster|provision cluster|delete cluster|destroy cluster|cluster creation|cluster to")
 )

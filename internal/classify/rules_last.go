@@ -63,7 +63,7 @@ var (
 		ID: "network-error", Label: ci.InfraError, Confidence: ci.Low, In: fromTool, MayTimeOut: true,
 		Doc:      "A tool could not reach a server, and nothing shows whose server it is.",
 		Literals: slices.Concat(transferFaults, anyOf("curl: (28)|curl: (35)|curl: (52)|curl: (56)")),
-		Unless:   slices.Concat(ownServers, anyOf(".svc|.apps.|probe failed|port=8")),
+		Unless:   slices.Concat(ownServers, anyOf(".svc|.apps.|probe failed|port=8|command terminated with exit code|=== run")),
 		Summary:  "A server[ at {host}] did not answer: {quote}.",
 		Action:   "Find whose server that is. Retest if it is not the code under test.",
 		Missing:  "Whether that server is part of the code under test.",

@@ -55,7 +55,7 @@ var markers = []*marker{
 	{word: ": FAIL: ", rank: rankRunner, from: fromSpec, before: lazily(`[A-Z][a-z]{2}\s+\d+ \d\d:\d\d:\d\d\.\d+$`), opens: lazily(`^(: FAIL:) `)},
 	{word: "Failure [", rank: rankRunner, from: fromSpec, opens: lazily(ginkgoV1Heading)},
 	{word: "Failure in Spec", rank: rankRunner, from: fromSpec, opens: lazily(ginkgoV1Heading)},
-	{word: "Test Panicked", rank: rankRunner, from: fromSpec},
+	{word: "Test Panicked", rank: rankRunner, from: fromSpec, read: readGinkgoPanic},
 	{word: "WARNING: DATA RACE", rank: rankRunner, from: fromUnit},
 	{word: "panic: ", rank: rankRunner, from: fromUnit, before: lazily(`(?:^|\s)$`), opens: lazily(`^panic: (?:runtime error|test timed out|.*goroutine \d+ )`)},
 	{word: "fatal error: ", rank: rankRunner, from: fromUnit, opens: lazily(`^fatal error: (?:concurrent map|all goroutines|sync: |stack overflow|unexpected signal)`)},
@@ -179,10 +179,21 @@ func readGinkgoV2(text scanned, at int) []passage {
 		return nil
 	}
 	p := readStatement(text, len(text.Body)-len(rest))
+	if p.says == "Test Panicked" {
+		return readGinkgoPanic(text, p.statement().Start)
+	}
 	if p.says == "in" || strings.HasPrefix(p.says, "in [") || ginkgoV2Heading.get().MatchString(p.says) {
 		return nil
 	}
 	return []passage{p}
+}
+
+// readGinkgoPanic reads on past the location and the heading that end any other
+// statement, since the panic's value and its stack follow them.
+func readGinkgoPanic(text scanned, at int) []passage {
+	return []passage{readForward(text.Text, at, statementLimit, func(sofar []byte, word, rest string) bool {
+		return word != "In" && word != "Full" && endsStatement(sofar, word, rest)
+	})}
 }
 
 // systemd prints "[FAILED] Failed to start …" on the consoles that installers dump.

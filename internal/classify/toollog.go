@@ -103,6 +103,10 @@ func (j *judge) toolLog(text scanned) match {
 	if m.says != "" {
 		from = m.statement().Start
 	}
+	if fence := strings.Index(text.Body[from:min(len(text.Body), from+faultReach)], "```"); fence >= 0 && m.says == "" {
+		// What stands before a thread's last block is talk.
+		from += fence
+	}
 	last := readForward(text.Text, from, 3*faultReach, func(sofar []byte, word, rest string) bool {
 		return len(sofar) > len(m.says) && m.says != "" && startsRecord(word, rest)
 	})

@@ -17,6 +17,9 @@ func (m match) verdict() ci.Verdict {
 	rule, shown, line := m.rule, m.passage, m.lineAround(m.at)
 	var cause string
 	switch {
+	case !m.whole && !rule.Label.Infra() && strings.HasSuffix(line.says, ":"):
+		// The line only heads what follows it.
+		cause = gist(m.cut(m.offsetOf(line.statement().Start), len(m.says)).headline())
 	case !m.whole || rule.Label.Infra() && m.confidence.Sure():
 		cause = gist(fieldAround(line.says, line.offsetOf(m.sourceOffset(m.at))))
 	case m.headed:
