@@ -10,9 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -101,7 +103,7 @@ func (db database) runClient(ctx context.Context, in io.Reader, out io.Writer, p
 func forClient(databaseURL string) (address, password string) {
 	u, err := url.Parse(databaseURL)
 	if err != nil || u.Scheme == "" {
-		return databaseURL, "" // keyword=value pairs
+		return pairsForClient(databaseURL)
 	}
 	if u.User != nil {
 		password, _ = u.User.Password()
@@ -118,4 +120,19 @@ func forClient(databaseURL string) (address, password string) {
 	}
 	u.RawQuery = encodeQuery(query)
 	return u.String(), password
+}
+
+// pairsForClient is forClient for a database given as keyword=value pairs.
+func pairsForClient(pairs string) (address, password string) {
+	var kept []string
+	for _, pair := range regexp.MustCompile(`(\w+)\s*=\s*(?:'(?:\\.|[^'\\])*'|(?:\\.|\S)*)`).FindAllStringSubmatch(pairs, -1) {
+		if name := pair[1]; name == "password" {
+			if config, err := pgconn.ParseConfig(pairs); err == nil {
+				password = config.Password
+			}
+		} else if !strings.HasPrefix(name, "pool_") {
+			kept = append(kept, pair[0])
+		}
+	}
+	return strings.Join(kept, " "), password
 }

@@ -33,6 +33,7 @@ func TestPasswordStaysOffTheCommandLine(t *testing.T) {
 		{"postgres://me:p%40ss@db/ci?sslmode=require&pool_max_conns=9", "postgres://me@db/ci?sslmode=require", "p@ss"},
 		{"postgres:///ci?host=%2Fa%20b&password=pass", "postgres:///ci?host=%2Fa%20b", "pass"},
 		{"host=db dbname=ci", "host=db dbname=ci", ""},
+		{`password = 'it\'s mine' host=db pool_max_conns=9 dbname=ci`, "host=db dbname=ci", "it's mine"},
 	} {
 		if address, password := forClient(c.url); address != c.address || password != c.password {
 			t.Errorf("%s: got %q and %q", c.url, address, password)
