@@ -3,7 +3,6 @@ package sample
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"runtime"
 	"strconv"
@@ -82,7 +81,7 @@ func (b *Bulk) Run(i int) *Run {
 	}
 	for n := 0; n < b.Failures+b.Flakes && len(ran) > 0; n++ {
 		// As in real CI, a few tests account for most failures.
-		at := int(math.Pow(float64(len(ran)), random.Float64())) - 1
+		at := skewed(random, len(ran))
 		k := ran[at]
 		ran = append(ran[:at], ran[at+1:]...)
 		if fault := b.fault(random, first+k); n < b.Failures {

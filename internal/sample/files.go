@@ -23,6 +23,15 @@ type File struct {
 	Body []byte
 }
 
+// Write puts the file into the bucket directory dir.
+func (f File) Write(dir string) error {
+	path := filepath.Join(dir, filepath.FromSlash(f.Path))
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, f.Body, 0o644)
+}
+
 // Files returns the run's objects in the order in which Prow uploads them, with
 // finished.json last.
 func (r *Run) Files() []File {
@@ -50,11 +59,7 @@ func (r *Run) Files() []File {
 // Write puts the run into the bucket directory dir.
 func (r *Run) Write(dir string) error {
 	for _, file := range r.Files() {
-		path := filepath.Join(dir, filepath.FromSlash(file.Path))
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, file.Body, 0o644); err != nil {
+		if err := file.Write(dir); err != nil {
 			return err
 		}
 	}

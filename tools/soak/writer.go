@@ -1,8 +1,6 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -55,11 +53,7 @@ func (w *writer) write(i, stage int) error {
 		if stageOf(file.Path, i%lateEvery == 0) != stage {
 			continue
 		}
-		path := filepath.Join(w.bucket, file.Path)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, file.Body, 0o644); err != nil {
+		if err := file.Write(w.bucket); err != nil {
 			return err
 		}
 	}
