@@ -163,12 +163,12 @@ func checkKubeletPredicate(s *Subject) *ci.Verdict {
 
 var (
 	wrongCache = []kube.Pattern{
-		kube.NewPattern(" was assumed ", `(?:to be )?on \S+ but (?:assigned|got added) to \S+`),
-		kube.NewPattern(" a different node than ", `(?:it was assumed|previously added)`),
+		kube.NewPattern("was assumed ", `(?:to be )?on \S+ but (?:assigned|got added) to \S+`),
+		kube.NewPattern("different node than ", `(?:it was assumed|previously added)`),
 		kube.NewPattern("cheduler", ` ?cache is corrupted`),
 	}
 	secondBinding = []kube.Pattern{
-		kube.NewPattern(" is already assigned to node ", `\\*"[\w.-]+`),
+		kube.NewPattern("already assigned to node ", `\\*"[\w.-]+`),
 		kube.NewPattern("is in the cache, so can't be assumed", ``),
 		kube.NewPattern("state wasn't initial but get assumed", ``),
 	}

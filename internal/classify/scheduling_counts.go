@@ -99,13 +99,12 @@ func checkAwaitedNodes(s *Subject) *ci.Verdict {
 }
 
 func checkAwaitedNodesDown(s *Subject) *ci.Verdict {
-	awaited := kube.AwaitedNodes(s.log().body)
-	if len(awaited) == 0 || !s.pasted() {
+	if !s.pasted() {
 		return nil
 	}
 	// Only the last report counts, and it names each node once.
 	seen := map[string]bool{}
-	for _, n := range slices.Backward(awaited) {
+	for _, n := range slices.Backward(kube.AwaitedNodes(s.log().body)) {
 		if seen[n.Name] || strings.Contains(s.log().body[n.End:], "STEP: Building a namespace") {
 			break
 		}

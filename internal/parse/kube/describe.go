@@ -196,7 +196,7 @@ func dumpedLabels(list string) map[string]string {
 // AwaitedNodes returns the nodes that the e2e suite lists while it waits for all nodes to be schedulable.
 // Their Network field is left out: it is false for a node without that condition too.
 func AwaitedNodes(text string) []Node {
-	if !strings.Contains(text, " Ready=") {
+	if !strings.Contains(text, "Ready=") {
 		return nil
 	}
 	var nodes []Node
