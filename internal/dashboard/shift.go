@@ -23,13 +23,14 @@ type queueTab struct {
 }
 
 var queueWords = map[query.Queue]struct{ name, empty string }{
-	query.QueueOpen:    {"Needs a person", "No cause needs a person. What has stopped, and infrastructure noise, are in the other tabs."},
-	query.QueueNew:     {"New", "No cause is new since the last handoff, and no fixed bug is back."},
-	query.QueueNoBug:   {"No bug", "Every open cause has a bug."},
-	query.QueueNoOwner: {"No owner", "Every open cause has an owner."},
-	query.QueueInfra:   {"Infra noise", "The infrastructure has been quiet."},
-	query.QueueStopped: {"Stopped", "No cause has stopped in this time."},
-	query.QueueSnoozed: {"Snoozed", "Nothing is snoozed."},
+	query.QueueOpen:     {"Needs a person", "No cause needs a person. What has stopped, and infrastructure noise, are in the other tabs."},
+	query.QueueNew:      {"New", "No cause is new since the last handoff, and no fixed bug is back."},
+	query.QueueNoBug:    {"No bug", "Every open cause has a bug."},
+	query.QueueNoOwner:  {"No owner", "Every open cause has an owner."},
+	query.QueueInfra:    {"Infra noise", "The infrastructure has been quiet."},
+	query.QueueHarmless: {"Only flaking", "Nothing flakes without also failing a run."},
+	query.QueueStopped:  {"Stopped", "No cause has stopped in this time."},
+	query.QueueSnoozed:  {"Snoozed", "Nothing is snoozed."},
 }
 
 // signal is the colour that a build cop reports, in words too.

@@ -159,6 +159,10 @@ func TestTheShiftPutsBlockingCausesFirstAndSetsTheRestAside(t *testing.T) {
 	for hours := range 3 {
 		d.save("no-quota", 0, float64(40+hours), cause("grapes", ci.InfraError))
 	}
+	flaked := cause("honey", ci.CodeFailure)
+	flaked.Flaked = true
+	d.save("other", 0, 1, flaked)
+	d.wantQueue(query.QueueHarmless, "honey")
 	d.wantQueue(query.QueueOpen, "bread apples grapes dates")
 	d.wantQueue(query.QueueNew, "bread dates")
 	d.wantQueue(query.QueueInfra, "eggs")

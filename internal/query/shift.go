@@ -13,25 +13,26 @@ import (
 // Queue is a view of the causes on a shift.
 type Queue string
 
-// The queues. Open, Infra, Stopped and Snoozed hold each cause once between
+// The queues. Open, Infra, Harmless, Stopped and Snoozed hold each cause once between
 // them; New, NoBug and NoOwner are parts of Open.
 const (
-	QueueOpen    Queue = "open"
-	QueueNew     Queue = "new"
-	QueueNoBug   Queue = "no-bug"
-	QueueNoOwner Queue = "no-owner"
-	QueueInfra   Queue = "infra"
-	QueueStopped Queue = "stopped"
-	QueueSnoozed Queue = "snoozed"
+	QueueOpen     Queue = "open"
+	QueueNew      Queue = "new"
+	QueueNoBug    Queue = "no-bug"
+	QueueNoOwner  Queue = "no-owner"
+	QueueInfra    Queue = "infra"
+	QueueHarmless Queue = "harmless"
+	QueueStopped  Queue = "stopped"
+	QueueSnoozed  Queue = "snoozed"
 )
 
-var queues = []Queue{QueueOpen, QueueNew, QueueNoBug, QueueNoOwner, QueueInfra, QueueStopped, QueueSnoozed}
+var queues = []Queue{QueueOpen, QueueNew, QueueNoBug, QueueNoOwner, QueueInfra, QueueHarmless, QueueStopped, QueueSnoozed}
 
 // ShiftQuery picks a page of one queue.
 type ShiftQuery struct {
 	Filter
 	Page
-	Queue Queue `query:"queue" doc:"open (the default), new, no-bug, no-owner, infra, stopped or snoozed."`
+	Queue Queue `query:"queue" doc:"open (the default), new, no-bug, no-owner, infra, harmless, stopped or snoozed."`
 }
 
 // Shift is what a build cop needs at a glance.
@@ -155,7 +156,7 @@ func (in *scope) placeCauses() []placed {
 }
 
 func (d *desk) sortIntoQueues() map[Queue][]*history.Impact {
-	var open, fresh, noBug, noOwner, infra, stopped, snoozed []*history.Impact
+	var open, fresh, noBug, noOwner, infra, harmless, stopped, snoozed []*history.Impact
 	for _, cause := range d.placeCauses() {
 		switch assignment, bugs := d.assignments[cause.id], d.bugs[cause.id]; {
 		case assignment.SnoozedUntil != nil:
@@ -164,6 +165,8 @@ func (d *desk) sortIntoQueues() map[Queue][]*history.Impact {
 			stopped = append(stopped, cause.Impact)
 		case cause.queue == QueueInfra:
 			infra = append(infra, cause.Impact)
+		case cause.FailedRuns == 0 && !recurred(bugs):
+			harmless = append(harmless, cause.Impact)
 		default:
 			open = append(open, cause.Impact)
 			if cause.firstSeen.After(d.shiftStart) || recurred(bugs) {
@@ -179,7 +182,7 @@ func (d *desk) sortIntoQueues() map[Queue][]*history.Impact {
 	}
 	return map[Queue][]*history.Impact{
 		QueueOpen: open, QueueNew: fresh, QueueNoBug: noBug, QueueNoOwner: noOwner,
-		QueueInfra: infra, QueueStopped: stopped, QueueSnoozed: snoozed,
+		QueueInfra: infra, QueueHarmless: harmless, QueueStopped: stopped, QueueSnoozed: snoozed,
 	}
 }
 
