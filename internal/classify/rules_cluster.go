@@ -142,7 +142,8 @@ var clusterRules = []*Rule{
 		Literals: slices.Concat(networkFaults, anyOf("no agent available|no ssh tunnels currently open|error dialing backend|exited with return code [255]|kex_exchange_identification",
 			"]: unreachable! =>|timeout when waiting for|client_loop: send disconnect")),
 		Pattern: lazily(`error dialing backend|no agent available|no ssh tunnels|:10250\b|ssh: connect to host|return code \[255|kex_exchange|write failed: broken pipe|client_loop|\d:22\b|port 22: |unreachable! =>|connection to \S+ closed by remote host`),
-		Unless:  anyOf("//localhost|127.0.0.1|probe failed|tls: |x509: |permission denied"),
+		// Webhooks and aggregated APIs often listen on the kubelet's port, which firewalls leave open.
+		Unless:  anyOf("//localhost|127.0.0.1|probe failed|tls: |x509: |permission denied|webhook|.svc:|failing or missing response"),
 		Summary: "A machine of the cluster could not be reached: {quote}.",
 		Action:  "Retest. If it recurs, read that machine's console log.",
 		Missing: "Whether the test runs that server itself.",

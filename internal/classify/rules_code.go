@@ -76,7 +76,7 @@ var comparisonRules = []*Rule{
 			"to match regular expression|to have prefix|to have suffix|to have key|to be == <|to be >= <|to be <= <|to be > <|to be < <|to be within"),
 		Pattern: lazily(`[-+](?:want|got|expected)\w*,? ?[-+]|not equal: expected|--- expected|" (?:does|should) not contain "|elements differ|> but was|` +
 			`expected <.* to (?:equal|be|contain|consist|have|match) `),
-		Unless:  anyOf("s. expected <bool>"),
+		Unless:  anyOf("s. expected <bool>|nodes. expected <int>|nodes expected <int>"),
 		Summary: ownWords,
 		Action:  "Fix the code, or the expected value if the change is meant.",
 	},

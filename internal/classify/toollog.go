@@ -71,6 +71,11 @@ func (s scanned) sinceLastPass() scanned {
 	return s
 }
 
+// passed reports whether a suite succeeded and no tool gave up.
+func (s scanned) passed() bool {
+	return !s.givesUp() && slices.ContainsFunc(s.hits, func(h hit) bool { return h.sign == signPass })
+}
+
 func (s scanned) givesUp() bool {
 	return slices.ContainsFunc(s.hits, func(h hit) bool { return h.sign == signExit })
 }
@@ -96,7 +101,7 @@ func (s scanned) isError(h hit) bool {
 // toolLog judges a log in which no test failed. Its match has no rule where none applies.
 func (j *judge) toolLog(text scanned) match {
 	m := j.knownFault(text)
-	if m.rule != nil && m.rule != waitExpired || j.excerptOf != fromTool {
+	if m.rule != nil && m.rule != waitExpired || j.excerptOf != fromTool || text.passed() {
 		return m
 	}
 	from := stepBack(text.Body, len(text.Body), faultReach)
