@@ -92,10 +92,11 @@ func (in *installation) timeWarm(ctx context.Context) error {
 		return err
 	}
 	in.summarise("The same, warm", warm, reads, 100)
+	in.t.atMost("… the page with the bot's comment", millis(percentile(in.timings[warm][botComment.line], 95)), 100)
 	return nil
 }
 
-// timeAfterNewRun makes each request the first to meet a new snapshot.
+// timeAfterNewRun makes each request the first to meet a snapshot that the server had no time to prepare.
 func (in *installation) timeAfterNewRun(ctx context.Context) error {
 	var taken []time.Duration
 	for _, r := range reads {
@@ -112,6 +113,7 @@ func (in *installation) timeAfterNewRun(ctx context.Context) error {
 		}
 	}
 	in.summarise("The same, each as the first request after a new run", afterNewRun, reads, 100)
+	in.t.note("… the page with the bot's comment", "%s", millis(in.timings[afterNewRun][botComment.line][0]))
 	in.t.note("… from sending a run until the status counts it: p95", "%s", millis(percentile(taken, 95)))
 	return nil
 }

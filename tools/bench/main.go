@@ -24,7 +24,7 @@ type flags struct {
 	Seed   uint64   `help:"Seed of the generated runs." default:"1"`
 	Corpus string   `help:"Folder of the real files. Without it their section is skipped." default:"../shared"`
 	Write  bool     `help:"Also put the tables into docs/performance.md."`
-	Keep   bool     `help:"Leave the programs, logs and databases on disk, for profiling."`
+	Keep   bool     `help:"Leave the programs, logs and databases on disk, for profiling. Skips reclassifying and retention."`
 }
 
 // lab is one run of the benchmark.

@@ -25,20 +25,24 @@ func gets(prefix string, paths ...string) (requests []request) {
 }
 
 // pages are the dashboard's. Those that search text are timed with the searches.
-var pages = gets("",
+var pages = append(gets("",
 	"/", "/?queue=infra", "/?sig=sig-node", "/?since=2d&platform=aws",
 	"/failures", "/failures?label=infra_timeout", "/failures/{failure}", "/failures/{failure}/texts/output",
 	"/groups/{group}", "/groups/{group}/report", "/jobs", "/jobs/{job}", "/runs", "/runs/{run}", "/runs/{run}/log",
-	"/view/gs/sample-ci/{path}", "/job-history/gs/sample-ci/pr-logs/directory/{job}", "/pulls/{repo}/{pull}",
+	"/view/gs/sample-ci/{path}", "/job-history/gs/sample-ci/pr-logs/directory/{job}",
 	"/flakes", "/tests", "/tests?q=volume+resize", "/tests/{test}", "/bugs", "/bugs/{bug}", "/bugs/new", "/bugs/{bug}/edit",
-	"/find?q={job}", "/explain", "/handoff", "/corrections", "/status", "/actions/bug?group={group}", "/metrics",
+	"/find?q={job}", "/explain", "/handoff", "/corrections", "/status", "/actions/bug?group={group}", "/metrics"),
+	botComment,
 )
+
+// botComment is the page of a pull request, which judges it and writes the bot's comment.
+var botComment = request{line: "GET /pulls/{repo}/{pull}", holds: "| Verdict | Cause |"}
 
 // endpoints are those of the API that change nothing and search no text.
 var endpoints = append(gets("/api/v1",
 	"/status", "/choices", "/shift", "/outages", "/groups", "/groups/{group}", "/groups/{group}/likely-bugs",
 	"/failures", "/failures?limit=500", "/failures?group_id={group}", "/failures?test_id={test}", "/failures/{failure}", "/failures/{failure}/output",
-	"/runs", "/runs/{run}", "/runs/{run}/build-log", "/jobs", "/grid?job={job}", "/set-aside", "/pulls/{repo}/{pull}",
+	"/runs", "/runs/{run}", "/runs/{run}/causes", "/runs/{run}/build-log", "/jobs", "/grid?job={job}", "/set-aside", "/pulls/{repo}/{pull}",
 	"/tests", "/tests?state=flaky", "/flakes", "/flakes?since=7d", "/tests/{test}", "/tests/{test}/runs",
 	"/bugs", "/bugs/{bug}", "/bugs/{bug}/failures", "/bugs/{bug}/report", "/bugs/{bug}/badge.svg",
 	"/bugs/by-url?url={url}", "/bugs/by-url/report?url={url}", "/bugs/by-url/badge.svg?url={url}",

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -45,25 +47,27 @@ func (in *installation) timeSearches(ctx context.Context) error {
 		}
 		in.t.atMost(fmt.Sprintf("Search of messages for %s, in %s", code(pattern), ci.Count(matched, "run")), millis(took), 1000)
 	}
+	if err := in.compareWithRipgrep(ctx); err != nil {
+		return err
+	}
 	for _, path := range []string{"/find?q=", "/search?maxAge=336h&type=junit&search=", "/v2/search?maxAge=336h&type=junit&search="} {
 		took, err := in.send(ctx, request{line: "GET " + path + url.QueryEscape(messagePatterns[0])})
 		if err != nil {
 			return err
 		}
 		route, _, _ := strings.Cut(path, "?")
-		in.t.note("… the first of these through "+code(route), "%s", millis(took))
-	}
-	if err := in.compareWithRipgrep(ctx); err != nil {
-		return err
+		in.t.note("Search for the first pattern through "+code(route), "%s", millis(took))
 	}
 	const bug = `{"url": "{url}-{serial}", "title": "Probes", "match": {"pattern": "timed out waiting for the \\w+"}}`
-	for _, r := range []request{{line: "POST /api/v1/bugs/preview", body: bug}, {line: "POST /api/v1/bugs", body: bug, makes: "new-bug"}} {
-		r.holds = `"last_seen"`
-		took, err := in.send(ctx, r)
+	for _, r := range []struct{ what, line, makes string }{
+		{"Previewing a bug whose pattern is in many runs", "POST /api/v1/bugs/preview", ""},
+		{"… then saving it", "POST /api/v1/bugs", "new-bug"},
+	} {
+		took, err := in.send(ctx, request{line: r.line, body: bug, holds: `"still_failing":true`, makes: r.makes})
 		if err != nil {
 			return err
 		}
-		in.t.atMost("A bug with a new pattern that most runs match, "+code(r.line), millis(took), 1000)
+		in.t.atMost(r.what, millis(took), 1000)
 	}
 	_, err := in.send(ctx, request{line: "DELETE /api/v1/bugs/{new-bug}"})
 	return err
@@ -110,8 +114,11 @@ func (in *installation) compareWithRipgrep(ctx context.Context) error {
 		for range searchRounds {
 			used, err := in.tool(ctx, "rg", "--no-config", "--smart-case", "--files-with-matches", "--regexp", pattern, dir)
 			// Ripgrep's exit status is 1 where nothing matches.
-			if found := strings.Count(used.output, "\n"); found != matched || err != nil && (matched > 0 || used.wall == 0) {
-				return fmt.Errorf("%s is in %d runs, and for ripgrep in %d: %w", pattern, matched, found, err)
+			if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1) {
+				return err
+			}
+			if found := strings.Count(used.output, "\n"); found != matched {
+				return fmt.Errorf("%s is in %d runs, and for ripgrep in %d", pattern, matched, found)
 			}
 			yardstick = append(yardstick, used.wall)
 		}

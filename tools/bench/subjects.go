@@ -19,7 +19,7 @@ const knownBugs = 40
 func bugURL(n int) string { return fmt.Sprintf("https://bugs.example.com/%d", n) }
 
 // findSubjects picks the heaviest subject of each kind: the largest group, the
-// test that fails most, the presubmit run with most failures, and that run's job and pull request.
+// test that fails most, the presubmit run with most failures, its pull request, and the job with most.
 func (in *installation) findSubjects(ctx context.Context) error {
 	groups, groupsErr := ask[query.List[query.Group]](ctx, in.server, "/groups?limit=500")
 	tests, testsErr := ask[query.List[query.Test]](ctx, in.server, "/tests?limit=500")
@@ -40,7 +40,7 @@ func (in *installation) findSubjects(ctx context.Context) error {
 		"group": groups.Items[0].ID.String(), "other-group": groups.Items[1].ID.String(),
 		"test": fmt.Sprint(tests.Items[0].ID), "name": tests.Items[0].Name, "other-name": tests.Items[1].Name,
 		"failure": fmt.Sprint(failures.Items[0].ID), "run": fmt.Sprint(failures.Items[0].RunID), "path": heaviest.Path,
-		"job": in.fleetJob(), "repo": heaviest.Repo, "pull": fmt.Sprint(heaviest.Pulls[0].Number),
+		"job": in.heaviestJob(), "repo": heaviest.Repo, "pull": fmt.Sprint(heaviest.Pulls[0].Number),
 		"url": bugURL(0), "paste": in.paste(), "server": in.server.url, "yesterday": day(-1), "now": day(0), "tomorrow": day(1),
 	}
 	return in.addBugs(ctx, groups.Items, tests.Items)
@@ -59,8 +59,8 @@ func (in *installation) heaviestPresubmit() (heaviest *sample.Run) {
 	return heaviest
 }
 
-// fleetJob returns the job with the most failures.
-func (in *installation) fleetJob() (heaviest string) {
+// heaviestJob returns the job with the most failures.
+func (in *installation) heaviestJob() (heaviest string) {
 	failures := map[string]int{}
 	for i := range in.runs {
 		job := in.fleet.Outline(i).Job
