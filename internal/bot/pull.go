@@ -18,7 +18,7 @@ const newsFor = 3 * time.Hour
 
 // tendPull brings a pull request's comment up to date, and reports whether a push or history can still change it.
 func (b *Bot) tendPull(ctx context.Context, thread *store.Thread) (poll bool, err error) {
-	snapshot, err := b.q.Newest(ctx)
+	snapshot, err := b.q.Refresh(ctx)
 	if err != nil {
 		return false, err
 	}

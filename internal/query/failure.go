@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -77,13 +78,18 @@ func (s *Service) findFailure(ctx context.Context, id history.FailureID) (*histo
 // find looks an id up, and again in the newest snapshot before it gives up:
 // a link from another server can be seconds ahead of this one.
 func find[ID, Found any](ctx context.Context, s *Service, kind string, id ID, lookUp func(*history.Snapshot, ID) *Found) (*history.Snapshot, *Found, error) {
-	for _, load := range []func(context.Context) (*history.Snapshot, error){s.Snapshot, s.Newest} {
-		snapshot, err := load(ctx)
+	for _, tolerated := range []time.Duration{maxStale, 0} {
+		next, err := s.load(ctx, tolerated)
 		if err != nil {
 			return nil, nil, err
 		}
-		if found := lookUp(snapshot, id); found != nil {
-			return snapshot, found, nil
+		found := lookUp(next.snapshot, id)
+		// A dead link must not hand every reader a snapshot that is not warm yet.
+		if found != nil || tolerated > 0 {
+			s.publish(next)
+		}
+		if found != nil {
+			return next.snapshot, found, nil
 		}
 	}
 	return nil, nil, notFound(kind, id)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/prow"
 )
 
 // Run is a run as lists show it.
@@ -112,7 +113,8 @@ func (s *Service) Run(ctx context.Context, id history.RunID) (Run, error) {
 // RunAt returns the run that holds a path, such as its folder or one of its files.
 // Where several sources have the path, the named bucket wins.
 func (s *Service) RunAt(ctx context.Context, bucket, path string) (history.RunID, error) {
-	_, run, err := find(ctx, s, "run", strings.Trim(path, "/"), func(snapshot *history.Snapshot, path string) (found *history.Run) {
+	path = strings.Trim(path, "/")
+	holder := func(snapshot *history.Snapshot, path string) (found *history.Run) {
 		for _, run := range snapshot.Runs {
 			rest, inside := strings.CutPrefix(path, run.Path)
 			if inside && (rest == "" || rest[0] == '/') && (found == nil || run.Source == "gs://"+bucket) {
@@ -120,7 +122,18 @@ func (s *Service) RunAt(ctx context.Context, bucket, path string) (history.RunID
 			}
 		}
 		return found
-	})
+	}
+	// A job's folder is no reason to load the newest runs and look again.
+	if _, _, isRun := prow.SplitPath(path); !isRun {
+		snapshot, err := s.Snapshot(ctx)
+		if err != nil {
+			return 0, err
+		}
+		if holder(snapshot, path) == nil {
+			return 0, notFound("run", path)
+		}
+	}
+	_, run, err := find(ctx, s, "run", path, holder)
 	if err != nil {
 		return 0, err
 	}
