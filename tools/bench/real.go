@@ -18,7 +18,7 @@ func (l *lab) real(ctx context.Context) error {
 	script := filepath.Join(l.Corpus, "tools", "real-bucket")
 	if _, err := os.Stat(script); err != nil {
 		l.tell("skipped: %v", err)
-		return nil //nolint:nilerr // The corpus is optional.
+		return nil
 	}
 	once, copies := l.path("real"), l.path("real-copies")
 	if _, err := l.command(ctx, nil, script, once); err != nil {
