@@ -175,7 +175,7 @@ var podSandboxFailed = &Rule{
 	ID: "pod-sandbox-failed", Label: ci.InfraError, Confidence: ci.Low, Stalls: true,
 	Doc: "A node could not set up a pod's sandbox, network or volume. The plugin that failed may be the code under test.",
 	Literals: anyOf("failedcreatepodsandbox|failed to create pod sandbox|failed create pod sandbox|cni plugin not initialized|no ip addresses available",
-		"failed to assign an ip address|failedattachvolume|pleg is not healthy"),
+		"failed to assign an ip address|failedattachvolume|pleg is not healthy|failed to sync secret cache|failed to sync configmap cache"),
 	Summary: "A node could not set up a pod: {quote}.",
 	Action:  "Read the log of the node's runtime and of its network or storage plugin.",
 	Missing: "Whether the plugin or runtime that failed is part of the code under test.",
