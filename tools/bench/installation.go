@@ -85,7 +85,6 @@ func (in *installation) fill(ctx context.Context) (err error) {
 		against, growth := " against "+ci.Count(small.runs, "run"), times(in.runs, small.runs).value
 		in.t.atMost("… CPU"+against, times(in.backfill.allCPU(), small.backfill.allCPU()), growth)
 		in.t.atMost("… size"+against, times(in.bytes, small.bytes), growth)
-		in.t.note("… failures"+against, "%s", times(in.stored.Failures, small.stored.Failures))
 		in.t.note("… memory"+against, "%s", times(in.backfill.peakBytes, small.backfill.peakBytes))
 	}
 	return nil
