@@ -44,12 +44,15 @@ func (s *site) editBug(w http.ResponseWriter, r *http.Request) (err error) {
 	edit, err := s.readBugForm(r)
 	if err == nil {
 		edit(&fields)
-		if r.Method == http.MethodPost && !r.Form.Has("preview") {
+		switch {
+		case r.Method == http.MethodPost && !r.Form.Has("preview"):
 			var saved *query.BugDetail
 			if saved, err = s.saveBug(r, p.Stored, edit); err == nil {
 				return redirect(w, r, bugURL(saved.ID)+"?done=edit-bug")
 			}
-		} else if len(r.Form) > 0 {
+		case r.Method == http.MethodGet && p.Stored != nil:
+			p.Preview = p.Stored
+		case len(r.Form) > 0:
 			p.Preview, err = s.q.PreviewBug(r.Context(), fields)
 		}
 	}

@@ -47,6 +47,9 @@ func New(q *query.Service, options Options) http.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range s.routes() {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodGet {
+				r = r.WithContext(query.Pinned(r.Context()))
+			}
 			if err := serve(w, r); err != nil {
 				s.fail(w, r, err)
 			}

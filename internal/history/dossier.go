@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 )
@@ -34,14 +35,16 @@ type Dossier struct {
 
 // Hit is how many of a bug's failures one run has.
 type Hit struct {
-	Run      *Run
+	Run *Run
+	// Finished repeats the run's, which is slow to reach for thousands of hits.
+	Finished time.Time
 	Failures int
 }
 
 func (d *Dossier) hits() (hits []Hit) {
 	for _, failure := range d.Failures {
 		if len(hits) == 0 || hits[len(hits)-1].Run != failure.Run {
-			hits = append(hits, Hit{Run: failure.Run})
+			hits = append(hits, Hit{Run: failure.Run, Finished: failure.Run.Finished})
 		}
 		hits[len(hits)-1].Failures++
 	}

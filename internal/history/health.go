@@ -3,12 +3,14 @@ package history
 import (
 	"cmp"
 	"iter"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/flake"
@@ -143,17 +145,20 @@ func (h *Health) ranking(wanted func(TestID) bool, compare func(a, b *Tally) int
 // thousands of tests is the slowest thing that a page does.
 func Pick(tests []TestID, wanted func(TestID) bool) []TestID {
 	picked := slices.Clone(tests)
-	var judges sync.WaitGroup
+	// More goroutines than cores would make every other request queue behind them.
+	var judges errgroup.Group
+	judges.SetLimit(runtime.GOMAXPROCS(0))
 	for chunk := range slices.Chunk(picked, 512) {
-		judges.Go(func() {
+		judges.Go(func() error {
 			for i, test := range chunk {
 				if !wanted(test) {
 					chunk[i] = 0
 				}
 			}
+			return nil
 		})
 	}
-	judges.Wait()
+	_ = judges.Wait() // None fails.
 	return slices.DeleteFunc(picked, func(test TestID) bool { return test == 0 })
 }
 

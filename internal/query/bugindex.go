@@ -126,7 +126,9 @@ func (s *Service) boardOf(ctx context.Context, snapshot *history.Snapshot) (*bug
 	for i, bug := range index.bugs {
 		if dossiers[i] = earlier.byID[bug.ID]; dossiers[i] == nil || !reflect.DeepEqual(dossiers[i].Bug, bug) {
 			workers.Go(func() (err error) {
-				dossiers[i], err = s.dossier(ctx, snapshot, bug)
+				if dossiers[i], err = s.dossier(ctx, snapshot, bug); err == nil {
+					dossiers[i].State() // The board needs it, and here it is worked out in parallel.
+				}
 				return err
 			})
 		}

@@ -56,8 +56,9 @@ func (s *Service) newBug(d *history.Dossier) Bug {
 		Progress: d.Progress(), Recurrences: len(d.Recurrences), Others: len(d.Others),
 	}
 	yesterday, lastWeek := now.Add(-day), now.Add(-7*day)
-	for _, hit := range d.Hits() {
-		finished := &hit.Run.Finished
+	hits := d.Hits()
+	for i, hit := range hits {
+		finished := &hits[i].Finished
 		if bug.FirstSeen == nil || finished.Before(*bug.FirstSeen) {
 			bug.FirstSeen = finished
 		}

@@ -86,7 +86,7 @@ func find[ID, Found any](ctx context.Context, s *Service, kind string, id ID, lo
 		found := lookUp(next.snapshot, id)
 		// A dead link must not hand every reader a snapshot that is not warm yet.
 		if found != nil || tolerated > 0 {
-			s.publish(next)
+			s.adopt(ctx, next)
 		}
 		if found != nil {
 			return next.snapshot, found, nil

@@ -67,8 +67,11 @@ func (s *Service) Grid(ctx context.Context, q GridQuery) (*Grid, error) {
 	}
 	runs, grid.OlderCursor = columns.Items, columns.NextCursor
 
+	type gridKey struct{ contains, older string }
 	failures := gridFailures(runs)
-	page, err := pageOf(gridTests(in, runs, failures, wordMatcher(q.Contains)), q.Page)
+	page, err := pageOf(recall(in, gridKey{q.Contains, q.Older}, in.Len(), func() []*history.Test {
+		return gridTests(in, runs, failures, wordMatcher(q.Contains))
+	}), q.Page)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +108,7 @@ func gridTests(in *scope, runs []*history.Run, failures map[history.TestID][]*hi
 		}
 	}
 	// A failure outweighs any number of flakes, and a wrapper weighs like a flake.
-	weights := map[history.TestID]int{}
+	weights := make([]int32, in.Len()+1)
 	for id, row := range failures {
 		for _, failure := range row {
 			if failure == nil || !in.HasFailure(&in.filter, failure) {
@@ -125,7 +128,10 @@ func gridTests(in *scope, runs []*history.Run, failures map[history.TestID][]*hi
 		}
 	}
 	slices.SortFunc(tests, func(a, b *history.Test) int {
-		return cmp.Or(weights[b.ID]-weights[a.ID], cmp.Compare(a.Name, b.Name), cmp.Compare(a.Scope, b.Scope))
+		if weights[a.ID] != weights[b.ID] {
+			return int(weights[b.ID] - weights[a.ID])
+		}
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Scope, b.Scope))
 	})
 	return slices.Compact(tests)
 }

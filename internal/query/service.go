@@ -17,10 +17,11 @@ const (
 	// Below quickToBuild failures a snapshot takes a few milliseconds, so a request
 	// gets the newest, unless more runs are waiting to be read anyway.
 	quickToBuild = 50_000
-	// Otherwise Follow takes in new runs every followEvery, and a request waits
-	// for them only if the snapshot was last current more than maxStale ago.
-	followEvery = 3 * time.Second
-	maxStale    = 15 * time.Second
+	// Otherwise Follow takes in new runs, and a request waits for them only if
+	// the snapshot was last current more than maxStale ago.
+	maxStale = 30 * time.Second
+	// Follow pauses for ten times as long as it worked, within these bounds.
+	shortestPause, longestPause = 3 * time.Second, 10 * time.Second
 )
 
 // Options configures a Service. The zero value is usable.
@@ -79,12 +80,31 @@ func (s *Service) snapshot(ctx context.Context, tolerated time.Duration) (*histo
 	if err != nil {
 		return nil, err
 	}
-	s.publish(next)
+	s.adopt(ctx, next)
 	return next.snapshot, nil
+}
+
+type pinKey struct{}
+
+// Pinned returns a context in which all questions go to one snapshot, which saves
+// checking the revision for each. It is for one request that changes nothing.
+func Pinned(ctx context.Context) context.Context {
+	return context.WithValue(ctx, pinKey{}, new(atomic.Pointer[loaded]))
+}
+
+// adopt makes a snapshot that of the rest of the request, and of later ones.
+func (s *Service) adopt(ctx context.Context, next *loaded) {
+	if pin, ok := ctx.Value(pinKey{}).(*atomic.Pointer[loaded]); ok {
+		pin.Store(next)
+	}
+	s.publish(next)
 }
 
 // load returns a snapshot that is new enough. Readers get it once it is published.
 func (s *Service) load(ctx context.Context, tolerated time.Duration) (*loaded, error) {
+	if pin, ok := ctx.Value(pinKey{}).(*atomic.Pointer[loaded]); ok && tolerated > 0 && pin.Load() != nil {
+		return pin.Load(), nil
+	}
 	asked := time.Now()
 	revision, err := s.store.Revision(ctx)
 	if err != nil {
@@ -137,13 +157,14 @@ func (s *Service) Refresh(ctx context.Context) (*history.Snapshot, error) {
 // Follow keeps the snapshot current until ctx ends, so that requests seldom wait for one.
 func (s *Service) Follow(ctx context.Context, logger *slog.Logger) {
 	for {
+		began := time.Now()
 		if _, err := s.Refresh(ctx); err != nil && ctx.Err() == nil {
 			logger.Warn("cannot load new runs", "error", err)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(followEvery):
+		case <-time.After(min(max(shortestPause, 10*time.Since(began)), longestPause)):
 		}
 	}
 }
@@ -151,7 +172,7 @@ func (s *Service) Follow(ctx context.Context, logger *slog.Logger) {
 // warm works out what the usual pages need of a snapshot, while readers still have the one before.
 func (s *Service) warm(ctx context.Context, snapshot *history.Snapshot) error {
 	// The default window moves on each minute, which may come before the next call.
-	for _, now := range []time.Time{s.Now(), s.Now().Add(2 * followEvery)} {
+	for _, now := range []time.Time{s.Now(), s.Now().Add(longestPause + shortestPause)} {
 		in, err := newScope(snapshot, Filter{}, now)
 		if err != nil {
 			return err

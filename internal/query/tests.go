@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"github.com/flotsam-ci/flotsam/internal/flake"
 	"github.com/flotsam-ci/flotsam/internal/history"
 )
@@ -86,17 +88,34 @@ func (s *Service) listTests(ctx context.Context, q TestsQuery, ranked func(*scop
 	if err != nil {
 		return List[Test]{}, err
 	}
-	health, words := in.health(), foldedWords(q.Words)
+	health, named := in.health(), testsWithWords(in.Snapshot, q.Words)
 	tests := ranked(in, health)
 	if q.SIG != "" || q.Words != "" || q.Label != "" || q.State != "" {
 		tests = history.Pick(tests, func(id history.TestID) bool {
-			return (in.filter.SIG == "" || in.Test(id).SIG == in.filter.SIG) && holdsAll(in.FoldedName(id), words) &&
+			return (in.filter.SIG == "" || in.Test(id).SIG == in.filter.SIG) && (named == nil || named.Contains(uint32(id))) &&
 				(q.Label == "" || slices.ContainsFunc(in.FailuresOfTest(id), in.has)) &&
 				(q.State == "" || health.Is(id, q.State))
 		})
 	}
 	list, err := pageOf(tests, q.Page)
 	return withItems(list, convert(list.Items, func(id history.TestID) Test { return in.newTest(health, id) })), err
+}
+
+// testsWithWords returns the tests whose scope and name hold all of the words, or nil for no words.
+func testsWithWords(snapshot *history.Snapshot, words string) *roaring.Bitmap {
+	if words == "" {
+		return nil
+	}
+	type wordsKey string
+	return history.MemoDetail(snapshot, wordsKey(words), func() *roaring.Bitmap {
+		wanted, tests := foldedWords(words), roaring.New()
+		for id := history.TestID(1); int(id) <= snapshot.Len(); id++ {
+			if holdsAll(snapshot.FoldedName(id), wanted) {
+				tests.Add(uint32(id))
+			}
+		}
+		return tests
+	})
 }
 
 // BrokenTests returns every test that is broken now, leaving out steps and

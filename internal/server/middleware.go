@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"compress/gzip"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -50,7 +51,10 @@ func limitBody(next http.Handler) http.Handler {
 	})
 }
 
-func compress(next http.Handler) http.Handler { return gzhttp.GzipHandler(next) }
+func compress(next http.Handler) http.Handler {
+	wrap, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed)) // It fails only on bad options.
+	return wrap(next)
+}
 
 func findClient(trustedProxies []netip.Prefix) func(http.Handler) http.Handler {
 	if len(trustedProxies) == 0 {
