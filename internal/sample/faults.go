@@ -102,7 +102,7 @@ var (
 	}}
 	ModuleTimeout = Fault{ci.InfraTimeout, func(s *scene) string {
 		s.printf("+ go mod download")
-		return `go: go.ci.test/metrics@v1.9.2: Get "https://proxy.golang.org/go.ci.test/metrics/@v/v1.9.2.zip": net/http: TLS handshake timeout`
+		return `go: go.ci.test/metrics@v1.9.2: Get "https://modules.ci.test/go.ci.test/metrics/@v/v1.9.2.zip": net/http: TLS handshake timeout`
 	}}
 	CompileError = Fault{ci.CodeFailure, func(s *scene) string {
 		s.printf("+ go build ./...\n# example.com/platform/pkg/admission")
