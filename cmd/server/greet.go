@@ -20,5 +20,7 @@ func (c *serveCommand) greet(listener server.Listener, policy auth.Options, guar
 		fmt.Println("Sign in, which lets you make changes, with", address+guard.SignInLink())
 	case !policy.ReadingIsOpen() && policy.OIDC.Issuer == "":
 		fmt.Println("Reading needs sign-in: use FLOTSAM_ADMIN_TOKEN or `server token create NAME`, or start with --oidc-issuer or --public.")
+	case policy.OIDC.Issuer == "":
+		fmt.Println("Changes need sign-in: use FLOTSAM_ADMIN_TOKEN or `server token create NAME --scope write`. A sign-in link is printed only to a terminal.")
 	}
 }
