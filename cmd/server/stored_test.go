@@ -39,8 +39,11 @@ func TestMigrationsOpenTheStoredDatabaseWhole(t *testing.T) {
 		"/api/v1/runs/" + s.firstID("/api/v1/runs"+allTime+"&job=setup") + "/build-log": "N2_CPUS",
 		"/api/v1/pulls/" + sample.PlatformRepo + "/7":                                   sample.SHA("7"),
 		"/api/v1/bugs/" + s.firstID("/api/v1/bugs"):                                     `"failures":2`,
-		"/api/v1/tokens": "tracker",
-		"/api/v1/audit":  "create token",
+		"/api/v1/groups" + allTime + "&job=setup&label=code_failure":                    "the provisioning team",
+		"/api/v1/corrections": "The job asks for too much.",
+		"/api/v1/handoffs":    "the night shift",
+		"/api/v1/tokens":      "tracker",
+		"/api/v1/audit":       "create token",
 	} {
 		s.expect("GET "+path, "", 200, text)
 	}
@@ -61,6 +64,10 @@ func writeStored(t *testing.T, dump string) {
 	s := m.serve()
 	s.token = m.run("server", "token", "create", "tracker", "--scope", "write")
 	s.expect("POST /api/v1/bugs", newBug, 201, "")
+	group := "/api/v1/groups/" + s.firstID("/api/v1/groups"+allTime+"&job=setup")
+	s.expect("POST "+group+"/label", `{"label": "code_failure", "note": "The job asks for too much."}`, 201, "")
+	s.expect("PUT "+group+"/owner", `{"owner": "the provisioning team"}`, 204, "")
+	s.expect("POST /api/v1/handoffs", `{"on_duty": "the night shift"}`, 201, "")
 	s.stop()
 	must(t, os.MkdirAll(filepath.Dir(dump), 0o755))
 	m.run("server", "backup", dump)
