@@ -15,7 +15,7 @@ linters:
       rules:
         types:
           list-mode: lax
-          files: ["**/internal/ci/**", "!$test"]
+          files: ["**/internal/{ci,slicex}/**", "!$test"]
           deny: &upward
             - {pkg: github.com/flotsam-ci/flotsam/, desc: imports point down the layers in docs/architecture.md}
         parsers:
@@ -24,6 +24,7 @@ linters:
           deny: *upward
           allow:
             - github.com/flotsam-ci/flotsam/internal/ci
+            - github.com/flotsam-ci/flotsam/internal/slicex
             - github.com/flotsam-ci/flotsam/internal/parse
             - github.com/flotsam-ci/flotsam/internal/redact
             - github.com/flotsam-ci/flotsam/internal/literal
@@ -33,6 +34,7 @@ linters:
           deny: *upward
           allow:
             - github.com/flotsam-ci/flotsam/internal/ci
+            - github.com/flotsam-ci/flotsam/internal/slicex
             - github.com/flotsam-ci/flotsam/internal/parse
             - github.com/flotsam-ci/flotsam/internal/redact
             - github.com/flotsam-ci/flotsam/internal/literal
@@ -46,6 +48,7 @@ linters:
           deny: *upward
           allow:
             - github.com/flotsam-ci/flotsam/internal/ci
+            - github.com/flotsam-ci/flotsam/internal/slicex
             - github.com/flotsam-ci/flotsam/internal/parse
             - github.com/flotsam-ci/flotsam/internal/redact
             - github.com/flotsam-ci/flotsam/internal/literal
@@ -62,6 +65,7 @@ linters:
           deny: *upward
           allow:
             - github.com/flotsam-ci/flotsam/internal/ci
+            - github.com/flotsam-ci/flotsam/internal/slicex
             - github.com/flotsam-ci/flotsam/internal/parse
             - github.com/flotsam-ci/flotsam/internal/redact
             - github.com/flotsam-ci/flotsam/internal/literal
@@ -80,6 +84,7 @@ linters:
           deny: *upward
           allow:
             - github.com/flotsam-ci/flotsam/internal/ci
+            - github.com/flotsam-ci/flotsam/internal/slicex
             - github.com/flotsam-ci/flotsam/internal/parse
             - github.com/flotsam-ci/flotsam/internal/redact
             - github.com/flotsam-ci/flotsam/internal/literal
@@ -103,6 +108,7 @@ linters:
           deny: *upward
           allow:
             - github.com/flotsam-ci/flotsam/internal/ci
+            - github.com/flotsam-ci/flotsam/internal/slicex
             - github.com/flotsam-ci/flotsam/internal/parse
             - github.com/flotsam-ci/flotsam/internal/redact
             - github.com/flotsam-ci/flotsam/internal/literal
@@ -122,7 +128,7 @@ linters:
             - github.com/flotsam-ci/flotsam/internal/query
         pure:
           list-mode: lax
-          files: ["**/internal/{ci,parse,redact,literal,classify,signature,flake,search,history}/**", "!$test"]
+          files: ["**/internal/{ci,slicex,parse,redact,literal,classify,signature,flake,search,history}/**", "!$test"]
           deny:
             - {pkg: net/http, desc: this package is pure and uses no network}
             - {pkg: database/sql, desc: this package is pure and uses no database}

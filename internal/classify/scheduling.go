@@ -196,24 +196,6 @@ func inWords[T any](items []T) string {
 	return strings.Join(words, "")
 }
 
-func mapped[From, To any](items []From, f func(From) To) []To {
-	out := make([]To, len(items))
-	for i, item := range items {
-		out[i] = f(item)
-	}
-	return out
-}
-
-func kept[T any](items []T, keep func(T) bool) []T {
-	var out []T
-	for _, item := range items {
-		if keep(item) {
-			out = append(out, item)
-		}
-	}
-	return out
-}
-
 func nodeName(n kube.Node) string    { return n.Name }
 func nodeSpan(n kube.Node) kube.Span { return n.Span }
 func podSpan(p kube.Pod) kube.Span   { return p.Span }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/parse/kube"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 var countRules = []*Rule{
@@ -68,11 +69,11 @@ func checkAwaitedNodes(s *Subject) *ci.Verdict {
 	}
 	var taints []string
 	for _, n := range nodes {
-		repelling := kept(n.Taints, kube.Taint.Repels)
+		repelling := slicex.Filter(n.Taints, kube.Taint.Repels)
 		if n.NotReady || len(repelling) == 0 || slices.ContainsFunc(repelling, kube.Taint.FromCondition) {
 			return nil
 		}
-		taints = append(taints, mapped(repelling, func(t kube.Taint) string { return t.Key })...)
+		taints = append(taints, slicex.Map(repelling, func(t kube.Taint) string { return t.Key })...)
 	}
 	if len(nodes) == 0 {
 		return nil
@@ -81,7 +82,7 @@ func checkAwaitedNodes(s *Subject) *ci.Verdict {
 	v := &ci.Verdict{
 		Summary: fmt.Sprintf("The suite waits for %s to become schedulable that are Ready and tainted on purpose (%s).",
 			counted(len(nodes), "node"), inWords(slices.Compact(taints))),
-		Evidence: s.citeWithFailure(mapped(nodes, nodeSpan)...), Cause: "the suite waits for nodes that are tainted on purpose", Computed: true,
+		Evidence: s.citeWithFailure(slicex.Map(nodes, nodeSpan)...), Cause: "the suite waits for nodes that are tainted on purpose", Computed: true,
 		Placement: drawPlacement(nil, nodes, func(string) string { return "" }, kube.Node.Ineligible),
 	}
 	if len(nodes) == 1 {
@@ -245,7 +246,7 @@ func checkUnstableCluster(s *Subject) *ci.Verdict {
 	}
 	if m, ok := s.lastLogged(unscheduledPods); ok {
 		if pods := namespacedPod.get().FindAllStringSubmatch(m.Groups[1], -1); pods != nil {
-			v.Summary += ": " + inWords(mapped(pods, func(groups []string) string { return groups[1] }))
+			v.Summary += ": " + inWords(slicex.Map(pods, func(groups []string) string { return groups[1] }))
 			v.Evidence = s.citeWithFailure(m.Span)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/parse/kube"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 var deschedulerRules = []*Rule{
@@ -162,7 +163,7 @@ func checkNothingEvicted(s *Subject) *ci.Verdict {
 	over, overLine := classed(d.Overused, d.OverusedTotals)
 	under, underLine := classed(d.Underused, d.UnderusedTotals)
 	var found []kube.Note
-	switch unfit := kept(d.Unfit, unspared); {
+	switch unfit := slicex.Filter(d.Unfit, unspared); {
 	case len(d.Duplicates) > 0:
 		found, v.Cause = d.Duplicates, "the descheduler leaves duplicates"
 		v.Summary = fmt.Sprintf("The descheduler found %s, such as %s, and evicted nothing.", counted(len(found), "duplicate"), found[0].Name)
@@ -178,7 +179,7 @@ func checkNothingEvicted(s *Subject) *ci.Verdict {
 	default:
 		return nil
 	}
-	v.Evidence = s.log().cite(mapped(slices.Concat(found[:min(len(found), mostCited-1)], d.Totals[:min(len(d.Totals), 1)]), noteSpan)...)
+	v.Evidence = s.log().cite(slicex.Map(slices.Concat(found[:min(len(found), mostCited-1)], d.Totals[:min(len(d.Totals), 1)]), noteSpan)...)
 	if len(d.Totals) == 0 || len(d.Spared)+len(d.Skipped) > 0 {
 		v.Confidence = ci.Low
 		v.Missing = []string{"The whole cycle's log at verbosity 4, to show that a pod could have been evicted."}
@@ -202,7 +203,7 @@ func checkEvictionLoop(s *Subject) *ci.Verdict {
 	// A cycle ends with its total, or else the next begins with the same node.
 	ends := d.Totals
 	if len(ends) == 0 && len(d.Visits) > 0 {
-		ends = kept(d.Visits, func(n kube.Note) bool { return n.Name == d.Visits[0].Name })
+		ends = slicex.Filter(d.Visits, func(n kube.Note) bool { return n.Name == d.Visits[0].Name })
 	}
 	evictions, lastCycle := map[string][]kube.Note{}, map[string]int{}
 	for _, n := range d.Evictions {
@@ -215,7 +216,7 @@ func checkEvictionLoop(s *Subject) *ci.Verdict {
 		if len(evictions[workload]) == cycles {
 			return s.ofDescheduler(&ci.Verdict{
 				Summary:  fmt.Sprintf("The descheduler evicted a pod of %s in each of %d cycles, so the evictions settle nothing.", workload, cycles),
-				Evidence: s.log().cite(mapped(evictions[workload], noteSpan)...), Cause: "the descheduler evicts one workload again and again",
+				Evidence: s.log().cite(slicex.Map(evictions[workload], noteSpan)...), Cause: "the descheduler evicts one workload again and again",
 				Missing: []string{"The nodes to which the new pods went."},
 			})
 		}
@@ -249,8 +250,8 @@ func checkEvictionsMade(s *Subject) *ci.Verdict {
 		return nil
 	}
 	return &ci.Verdict{
-		Summary:  fmt.Sprintf("The descheduler evicted %s (%s), and the text shows nothing wrong.", counted(len(d.Evictions), "pod"), inWords(mapped(d.Evictions, noteName))),
-		Evidence: s.log().cite(mapped(d.Evictions, noteSpan)...),
+		Summary:  fmt.Sprintf("The descheduler evicted %s (%s), and the text shows nothing wrong.", counted(len(d.Evictions), "pod"), inWords(slicex.Map(d.Evictions, noteName))),
+		Evidence: s.log().cite(slicex.Map(d.Evictions, noteSpan)...),
 		Missing:  []string{"The line that failed, or a pod list taken after the evictions."},
 	}
 }

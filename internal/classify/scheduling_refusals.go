@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/parse/kube"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // refusalKind is what a FailedScheduling tally comes to.
@@ -83,7 +84,7 @@ func (s *Subject) standingRefusal() (best kube.Refusal, how bearing, found bool)
 	if !s.inTest {
 		from = max(0, len(log)-pasteLimit)
 	}
-	refusals := kept(kube.LastRefusals(log, from, mostJudged), func(r kube.Refusal) bool { return len(r.Reasons) > 0 && !holdsAny(r.Pod, provokedPods) })
+	refusals := slicex.Filter(kube.LastRefusals(log, from, mostJudged), func(r kube.Refusal) bool { return len(r.Reasons) > 0 && !holdsAny(r.Pod, provokedPods) })
 	if len(refusals) == 0 {
 		return best, how, false
 	}
@@ -126,7 +127,7 @@ func (s *Subject) readRefusal() *refusalReading {
 	}
 	v := &ci.Verdict{
 		Summary: fmt.Sprintf("The scheduler could not place %s on %s (%s)", pod, nodes,
-			strings.Join(mapped(r.Reasons, func(r kube.Reason) string { return strings.TrimPrefix(fmt.Sprint(r.Nodes, " ", r.Text), "0 ") }), ", ")),
+			strings.Join(slicex.Map(r.Reasons, func(r kube.Reason) string { return strings.TrimPrefix(fmt.Sprint(r.Nodes, " ", r.Text), "0 ") }), ", ")),
 		Evidence: s.citeWithFailure(r.Span), Computed: true,
 	}
 	kind := s.judgeRefusal(r, how, v)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/parse/kube"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // crowdingKind is how a workload's replicas are bunched, the most telling first.
@@ -86,7 +87,7 @@ func (s *Subject) boundPods() []kube.Pod {
 	for m := range podDeleted.All(s.log().body) {
 		gone[m.Groups[1]] = true
 	}
-	return mapped(kept(s.bindings(), func(b kube.Binding) bool { return !gone[b.Pod] }), func(b kube.Binding) kube.Pod {
+	return slicex.Map(slicex.Filter(s.bindings(), func(b kube.Binding) bool { return !gone[b.Pod] }), func(b kube.Binding) kube.Pod {
 		return kube.Pod{Span: b.Span, Name: b.Pod, Node: b.Node, Status: justBound, Age: -1}
 	})
 }
@@ -109,7 +110,7 @@ func (s *Subject) podsInQuestion() []kube.Pod {
 	for _, p := range pods {
 		last[place{p.Listing, p.Namespace, p.Name}] = p.Start
 	}
-	return kept(pods, func(p kube.Pod) bool { return last[place{p.Listing, p.Namespace, p.Name}] == p.Start })
+	return slicex.Filter(pods, func(p kube.Pod) bool { return last[place{p.Listing, p.Namespace, p.Name}] == p.Start })
 }
 
 func (s *Subject) crowding() *crowding {
@@ -176,7 +177,7 @@ func workloads(pods []kube.Pod) [][]kube.Pod {
 		}
 		groups[places[k]] = append(groups[places[k]], p)
 	}
-	return kept(groups, func(replicas []kube.Pod) bool { return len(replicas) > 1 })
+	return slicex.Filter(groups, func(replicas []kube.Pod) bool { return len(replicas) > 1 })
 }
 
 // replicaJudge knows the nodes: those that are listed, and those that only a pod's row names.
@@ -217,12 +218,12 @@ func (j *replicaJudge) pool(replicas []kube.Pod, onNode map[string]int) (pool []
 		_, lacks := n.Lacks(replicas[0].NodeSelector)
 		return !n.NotReady && !n.Cordoned && !n.NetworkUnavailable && !lacks
 	}
-	pool = kept(j.nodes, func(n kube.Node) bool { return onNode[n.Name] > 0 || open(n) && slices.ContainsFunc(hosts, n.Like) })
-	if len(kept(j.nodes, func(n kube.Node) bool { return slices.ContainsFunc(hosts, n.Like) })) > 1 {
+	pool = slicex.Filter(j.nodes, func(n kube.Node) bool { return onNode[n.Name] > 0 || open(n) && slices.ContainsFunc(hosts, n.Like) })
+	if len(slicex.Filter(j.nodes, func(n kube.Node) bool { return slices.ContainsFunc(hosts, n.Like) })) > 1 {
 		return pool, false
 	}
 	// The only node of its kind may still not be the only one that the workload can use.
-	return kept(j.nodes, func(n kube.Node) bool {
+	return slicex.Filter(j.nodes, func(n kube.Node) bool {
 		return onNode[n.Name] > 0 || open(n) && n.Ineligible() == "" && (n.TaintsListed || !n.ControlPlane())
 	}), true
 }
@@ -257,18 +258,18 @@ func (j *replicaJudge) crowding(replicas []kube.Pod) *crowding {
 		}
 		return fmt.Sprintf("%d of the %d replicas of %s are %s", n, len(replicas), workload, place)
 	}
-	fullest, emptiest := extremes(mapped(pool, nodeName), onNode)
+	fullest, emptiest := extremes(slicex.Map(pool, nodeName), onNode)
 	c.excess = onNode[fullest] - onNode[emptiest]
-	zones := kept(mapped(pool, func(n kube.Node) string { return n.Zone }), func(zone string) bool { return zone != "" })
+	zones := slicex.Filter(slicex.Map(pool, func(n kube.Node) string { return n.Zone }), func(zone string) bool { return zone != "" })
 	fullZone, emptyZone := "", ""
 	if inZone[""] == 0 && len(zones) > 0 {
 		fullZone, emptyZone = extremes(zones, inZone)
 	}
 	switch zoneGap := inZone[fullZone] - inZone[emptyZone]; {
 	case onNode[fullest] > 1 && onNode[emptiest] == 0 && replicas[0].Node != "":
-		free := kept(pool, func(n kube.Node) bool { return onNode[n.Name] == 0 })
+		free := slicex.Filter(pool, func(n kube.Node) bool { return onNode[n.Name] == 0 })
 		c.kind, v.Cause = sharedNode, sharedNodeCause(workload)
-		v.Summary = fmt.Sprintf("%s, with none on %s (%s).", share(onNode[fullest], "on node "+fullest), counted(len(free), "other node"), inWords(mapped(free, nodeName)))
+		v.Summary = fmt.Sprintf("%s, with none on %s (%s).", share(onNode[fullest], "on node "+fullest), counted(len(free), "other node"), inWords(slicex.Map(free, nodeName)))
 	case zoneGap > 1 && (inZone[emptyZone] == 0 || c.excess > 1 || len(replicas) < len(pool)):
 		c.kind, c.excess, v.Cause = sharedZone, zoneGap, "replicas share a zone: "+kube.WithoutRevision(workload)
 		v.Summary = fmt.Sprintf("%s, and %d in zone %s.", share(inZone[fullZone], "in zone "+fullZone), inZone[emptyZone], emptyZone)
@@ -324,9 +325,9 @@ func (j *replicaJudge) breaks(c *crowding, byZone bool, most, fewest int) bool {
 
 // prove adds the evidence and the drawing, which only the worst workload needs.
 func (j *replicaJudge) prove(c *crowding) {
-	listed := kept(c.pool, func(n kube.Node) bool { return j.byName[n.Name] < j.listed })
-	c.verdict.Evidence = slices.Concat(j.cite(mapped(c.pods, podSpan)...), j.cite(mapped(listed, nodeSpan)...), c.verdict.Evidence)
-	placed := placeOnNodes(mapped(c.pods, func(p kube.Pod) kube.Binding { return kube.Binding{Pod: p.Name, Node: hostOf(p)} }))
+	listed := slicex.Filter(c.pool, func(n kube.Node) bool { return j.byName[n.Name] < j.listed })
+	c.verdict.Evidence = slices.Concat(j.cite(slicex.Map(c.pods, podSpan)...), j.cite(slicex.Map(listed, nodeSpan)...), c.verdict.Evidence)
+	placed := placeOnNodes(slicex.Map(c.pods, func(p kube.Pod) kube.Binding { return kube.Binding{Pod: p.Name, Node: hostOf(p)} }))
 	c.verdict.Placement = drawPlacement(placed, c.pool, j.zoneOf, func(kube.Node) string { return "" })
 }
 

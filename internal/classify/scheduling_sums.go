@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/parse/kube"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 var sumRules = []*Rule{
@@ -106,7 +107,7 @@ func overfull(b kube.Block) bool {
 }
 
 func checkRepeatedPod(s *Subject) *ci.Verdict {
-	blocks := firstOfEachNode(kept(s.blocks(), func(b kube.Block) bool {
+	blocks := firstOfEachNode(slicex.Filter(s.blocks(), func(b kube.Block) bool {
 		_, repeated := repeatedIn(nodeSum(b))
 		return repeated
 	}))
@@ -125,7 +126,7 @@ func checkRepeatedPod(s *Subject) *ci.Verdict {
 	v := &ci.Verdict{
 		Summary: summary + repeatedSum(worst, pod) + ".",
 		Cause:   "one pod is counted many times in a node's requests", Computed: true,
-		Sums: mapped(blocks, nodeSum),
+		Sums: slicex.Map(blocks, nodeSum),
 	}
 	if !overfull(worst) {
 		v.Confidence = ci.Medium

@@ -13,14 +13,15 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/sharedtest"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 func output(body string) ci.Text { return ci.Text{File: "log.txt", Part: ci.PartOutput, Body: body} }
 
 // schedulingRulesIn returns the scheduling rules that gave a verdict or a finding.
 func schedulingRulesIn(v ci.Verdict) []string {
-	fired := append(mapped(v.Findings, func(f ci.Finding) string { return f.Rule }), v.Rule)
-	return kept(fired, func(id string) bool {
+	fired := append(slicex.Map(v.Findings, func(f ci.Finding) string { return f.Rule }), v.Rule)
+	return slicex.Filter(fired, func(id string) bool {
 		return slices.ContainsFunc(schedulingRules, func(r *Rule) bool { return r.ID == id })
 	})
 }
@@ -38,7 +39,7 @@ func TestNoSchedulingRuleFiresOnPassingLogs(t *testing.T) {
 			t.Fatal(err)
 		}
 		log := string(data)
-		texts := kept(strings.Split(log, "------------------------------\n"), func(spec string) bool {
+		texts := slicex.Filter(strings.Split(log, "------------------------------\n"), func(spec string) bool {
 			return !holdsAny(spec, anyOf("FAIL|Failure|[Fail]"))
 		})
 		if strings.Contains(log, "SUCCESS!") && !strings.Contains(log, "FAIL!") {
@@ -74,7 +75,7 @@ func zoneFailure(fewest, most int) string {
 }
 
 func zoneLoads(p *ci.Placement) []int {
-	return mapped(p.Zones, func(z ci.Zone) (pods int) {
+	return slicex.Map(p.Zones, func(z ci.Zone) (pods int) {
 		for _, n := range z.Nodes {
 			pods += len(n.Pods)
 		}
@@ -86,7 +87,7 @@ func TestZoneDrawingGivesTheTestsCounts(t *testing.T) {
 	c := builtin(t)
 	rapid.Check(t, func(t *rapid.T) {
 		zones := rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(1, 4), 1, 3), 2, 4).Draw(t, "zones")
-		sums := mapped(zones, func(loads []int) (sum int) {
+		sums := slicex.Map(zones, func(loads []int) (sum int) {
 			for _, load := range loads {
 				sum += load
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/parse/kube"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 var zoneLiterals = anyOf("evenly spread across zones")
@@ -178,7 +179,7 @@ func (z *zoneSpread) counts() string {
 }
 
 func (z *zoneSpread) loads() []int {
-	return mapped(z.loaded, func(n ci.PlacedNode) int { return len(n.Pods) })
+	return slicex.Map(z.loaded, func(n ci.PlacedNode) int { return len(n.Pods) })
 }
 
 func (z *zoneSpread) skewed(because string) ci.Verdict {
@@ -202,7 +203,7 @@ func (z *zoneSpread) even(counts []int) bool {
 	if tolerance < 0 {
 		tolerance = usualTolerance
 	}
-	counts = kept(counts, func(n int) bool { return n > 0 })
+	counts = slicex.Filter(counts, func(n int) bool { return n > 0 })
 	return len(counts) == 0 || slices.Max(counts)-slices.Min(counts) <= tolerance
 }
 
@@ -239,7 +240,7 @@ func (z *zoneSpread) everyNodeUsed() ci.Verdict {
 		because = "only that node was eligible"
 	}
 	opening := func(b kube.Block) kube.Span { return kube.Span{Start: b.Start, End: b.Start + 1} }
-	v := z.excused(because+", so the test counted a zone that could take none", mapped(z.measured, opening))
+	v := z.excused(because+", so the test counted a zone that could take none", slicex.Map(z.measured, opening))
 	if v.Label == ci.TestAccountingBug && !z.allMeasured {
 		v.Confidence = ci.Low
 		v.Missing = []string{"The start of the test's output, to show that no eligible node's block is cut off."}
@@ -286,10 +287,10 @@ func (z *zoneSpread) judgeByLabels() (ci.Verdict, bool) {
 	for _, n := range z.cluster.nodes {
 		usable[n.Zone] = usable[n.Zone] || z.barred(n) == ""
 	}
-	empty := kept(z.cluster.nodes, func(n kube.Node) bool { return n.Zone != "" && sums[n.Zone] == 0 })
-	dead := kept(empty, func(n kube.Node) bool { return !usable[n.Zone] })
+	empty := slicex.Filter(z.cluster.nodes, func(n kube.Node) bool { return n.Zone != "" && sums[n.Zone] == 0 })
+	dead := slicex.Filter(empty, func(n kube.Node) bool { return !usable[n.Zone] })
 	// Without the steps any zone may be the empty one, and one with no eligible node surely is.
-	if free := kept(empty, func(n kube.Node) bool { return z.barred(n) == "" }); len(free) > 0 && (known || len(dead) == 0) {
+	if free := slicex.Filter(empty, func(n kube.Node) bool { return z.barred(n) == "" }); len(free) > 0 && (known || len(dead) == 0) {
 		if !known && zonesIn(free) < max(2, z.Zones) {
 			return ci.Verdict{}, false
 		}
@@ -307,7 +308,7 @@ func (z *zoneSpread) judgeByLabels() (ci.Verdict, bool) {
 	if len(dead) == 0 || slices.ContainsFunc(z.measured, func(b kube.Block) bool { n, _ := z.cluster.node(b.Node); return n.Zone == "" }) {
 		return ci.Verdict{}, false
 	}
-	v := z.excused(fmt.Sprintf("zone %s had no eligible node (%s is %s)", dead[0].Zone, dead[0].Name, z.barred(dead[0])), mapped(dead, nodeSpan))
+	v := z.excused(fmt.Sprintf("zone %s had no eligible node (%s is %s)", dead[0].Zone, dead[0].Name, z.barred(dead[0])), slicex.Map(dead, nodeSpan))
 	if !z.allMeasured || len(z.measured) == 0 {
 		v.Confidence = ci.Medium
 	}
@@ -319,18 +320,18 @@ func (z *zoneSpread) judgeByLabels() (ci.Verdict, bool) {
 
 // judgeByReadiness needs no zones: if each listed node either got pods or could take none, the empty zone had no usable node.
 func (z *zoneSpread) judgeByReadiness() (ci.Verdict, bool) {
-	idle := kept(z.cluster.nodes, func(n kube.Node) bool { return !z.usable[n.Name] })
+	idle := slicex.Filter(z.cluster.nodes, func(n kube.Node) bool { return !z.usable[n.Name] })
 	if z.SchedulableZones || len(z.measured) > 0 || len(z.loaded) == 0 || len(idle) == 0 || len(z.cluster.nodes)-len(idle) != len(z.loaded) ||
 		slices.ContainsFunc(idle, func(n kube.Node) bool { return z.barred(n) == "" }) {
 		return ci.Verdict{}, false
 	}
-	v := z.excused(fmt.Sprintf("every listed node that could take pods got some (%s is %s)", idle[0].Name, z.barred(idle[0])), mapped(idle, nodeSpan))
+	v := z.excused(fmt.Sprintf("every listed node that could take pods got some (%s is %s)", idle[0].Name, z.barred(idle[0])), slicex.Map(idle, nodeSpan))
 	v.Confidence, v.Missing = ci.Low, []string{"The nodes' zones and taints at test time."}
 	return v, true
 }
 
 func zonesIn(nodes []kube.Node) int {
-	zones := mapped(nodes, func(n kube.Node) string { return n.Zone })
+	zones := slicex.Map(nodes, func(n kube.Node) string { return n.Zone })
 	slices.Sort(zones)
 	return len(slices.Compact(zones))
 }

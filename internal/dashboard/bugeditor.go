@@ -10,6 +10,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/query"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // localTime is how a datetime-local input writes its value.
@@ -39,7 +40,7 @@ func (s *site) editBug(w http.ResponseWriter, r *http.Request) (err error) {
 		if fields = p.Stored.BugFields; r.Method == http.MethodGet {
 			r.Form = bugForm(fields)
 		}
-		p.Links = each(fields.Groups, func(id ci.GroupID) editorLink { return editorLink{id, unlinked(r, id)} })
+		p.Links = slicex.Map(fields.Groups, func(id ci.GroupID) editorLink { return editorLink{id, unlinked(r, id)} })
 	}
 	edit, err := s.readBugForm(r)
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/query"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 	"github.com/flotsam-ci/flotsam/web"
 )
 
@@ -35,7 +36,7 @@ func (e export[Item]) send(w http.ResponseWriter, r *http.Request, load func(que
 			return cannotExport(r, fmt.Sprintf("This list has %s rows, and a file takes %s. Narrow the filters, or page through the API.", ci.Number(list.Total), ci.Number(maxExport)))
 		}
 		for _, item := range list.Items {
-			records = append(records, each(e.row(item), inertCell))
+			records = append(records, slicex.Map(e.row(item), inertCell))
 		}
 		if page.Cursor = list.NextCursor; page.Cursor == "" {
 			break
@@ -60,11 +61,3 @@ var formulaStart = regexp.MustCompile(`(^|;)([ "]*[-=+@＝＋－＠])`)
 
 // inertCell keeps a spreadsheet from running any part of a cell as a formula.
 func inertCell(cell string) string { return formulaStart.ReplaceAllString(oneLine(cell), "$1'$2") }
-
-func each[From, To any](items []From, form func(From) To) []To {
-	formed := make([]To, len(items))
-	for i, item := range items {
-		formed[i] = form(item)
-	}
-	return formed
-}

@@ -13,6 +13,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/prow"
 	"github.com/flotsam-ci/flotsam/internal/query"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 const hitsPerPage = 20
@@ -81,7 +82,7 @@ func (s *site) exportHits(w http.ResponseWriter, r *http.Request, request query.
 			if len(hit.Excerpts) > 0 {
 				first = hit.Excerpts[0]
 			}
-			line := strings.Join(each(first.Lines, func(line query.SearchLine) string { return line.Text }), " ")
+			line := strings.Join(slicex.Map(first.Lines, func(line query.SearchLine) string { return line.Text }), " ")
 			return []string{iso(hit.Finished), hit.Job, hit.Run, string(hit.Result), string(first.In), first.Test, line, fmt.Sprint(s.BaseURL, "/runs/", hit.RunID)}
 		},
 	}.send(w, r, func(page query.Page) (query.List[query.SearchHit], error) {

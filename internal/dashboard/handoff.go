@@ -9,6 +9,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/markdown"
 	"github.com/flotsam-ci/flotsam/internal/query"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
@@ -114,7 +115,7 @@ func (s *site) handoffLine(cause query.Group) string {
 		owner = "owner " + markdown.Code(cause.Owner)
 	}
 	if len(cause.Bugs) > 0 {
-		bugs = strings.Join(each(cause.Bugs, func(bug query.BugLink) string {
+		bugs = strings.Join(slicex.Map(cause.Bugs, func(bug query.BugLink) string {
 			return markdown.Link(markdown.Code(bugName(bug.URL)), bug.URL) + fixWord(bug)
 		}), ", ")
 	}

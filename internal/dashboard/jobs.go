@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/flotsam-ci/flotsam/internal/query"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 func (s *site) jobs(w http.ResponseWriter, r *http.Request) error {
@@ -17,7 +18,7 @@ func (s *site) jobs(w http.ResponseWriter, r *http.Request) error {
 			header: []string{"job", "type", "blocking", "platform", "owner", "runs", "failed", "infra", "aborted", "red_in_a_row"},
 			row: func(job query.Job) []string {
 				return append([]string{job.Name, string(job.Type), strconv.FormatBool(job.Blocking), job.Platform, job.Owner},
-					each([]int{job.Failed.Runs, job.Failed.Failures, job.Infra, job.Aborted, job.Streak}, strconv.Itoa)...)
+					slicex.Map([]int{job.Failed.Runs, job.Failed.Failures, job.Infra, job.Aborted, job.Streak}, strconv.Itoa)...)
 			},
 		}.send(w, r, load)
 	}
@@ -47,7 +48,7 @@ func (s *site) job(w http.ResponseWriter, r *http.Request) error {
 			name:   "tests",
 			header: []string{"scope", "test", "ran", "failed", "flaked"},
 			row: func(row query.GridRow) []string {
-				return append([]string{row.Scope, row.Name}, each([]int{row.Ran, row.Failed, row.Flaked}, strconv.Itoa)...)
+				return append([]string{row.Scope, row.Name}, slicex.Map([]int{row.Ran, row.Failed, row.Flaked}, strconv.Itoa)...)
 			},
 		}.send(w, r, func(page query.Page) (query.List[query.GridRow], error) {
 			q.Page = page

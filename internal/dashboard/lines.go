@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // stretch is the lines of a text from one position up to another. Positions
@@ -123,5 +124,5 @@ func (r *lineReader) narrow(line string, width int) string {
 	if len(quotes) == 0 {
 		return ci.Shorten(line, width)
 	}
-	return "… " + strings.Join(each(slices.Sorted(maps.Keys(quotes)), func(i int) string { return quotes[i] }), " … ") + " …"
+	return "… " + strings.Join(slicex.Map(slices.Sorted(maps.Keys(quotes)), func(i int) string { return quotes[i] }), " … ") + " …"
 }

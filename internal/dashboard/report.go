@@ -12,6 +12,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/auth"
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/query"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // reportItems bounds each list in a bug report.
@@ -108,7 +109,7 @@ func (s *site) reportBody(d dialect, group *query.GroupDetail) string {
 	}
 	section("Since when", since...)
 	example := group.Latest
-	evidence := each(example.Evidence[:min(len(example.Evidence), 2)], func(e ci.Evidence) string { return d.block(ci.Shorten(e.Text, 1000)) })
+	evidence := slicex.Map(example.Evidence[:min(len(example.Evidence), 2)], func(e ci.Evidence) string { return d.block(ci.Shorten(e.Text, 1000)) })
 	section("Evidence", append(evidence, "", fmt.Sprint("From ", s.BaseURL, "/failures/", example.ID))...)
 	if group.SIG != "" {
 		section("Suggested owner", d.inline(group.SIG))
@@ -118,7 +119,7 @@ func (s *site) reportBody(d dialect, group *query.GroupDetail) string {
 
 // bullets lists the first few of total items.
 func bullets[Item any](d dialect, items []Item, total int, write func(Item) string) []string {
-	lines := each(items[:min(len(items), reportItems)], func(item Item) string { return d.bullet + write(item) })
+	lines := slicex.Map(items[:min(len(items), reportItems)], func(item Item) string { return d.bullet + write(item) })
 	if more := total - len(lines); more > 0 {
 		lines = append(lines, d.bullet+"and "+ci.Number(more)+" more")
 	}

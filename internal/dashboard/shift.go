@@ -7,6 +7,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/query"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 type shiftPage struct {
@@ -70,7 +71,7 @@ func (s *site) shift(w http.ResponseWriter, r *http.Request) error {
 	}
 	return s.render(w, r, page{name: "shift", title: "Shift", data: shiftPage{
 		Shift: shift, Signal: signalOf(shift), Empty: queueWords[shift.Queue].empty,
-		Tabs: each(shift.Queues, func(size query.QueueSize) queueTab { return queueTab{size, queueWords[size.Queue].name} }),
+		Tabs: slicex.Map(shift.Queues, func(size query.QueueSize) queueTab { return queueTab{size, queueWords[size.Queue].name} }),
 	}})
 }
 
@@ -86,7 +87,7 @@ func (s *site) causesExport() export[query.Group] {
 				string(g.Label), string(g.Confidence), g.Summary, g.Test,
 				strconv.Itoa(g.Failures), strconv.Itoa(g.FailedRuns), strconv.Itoa(g.BlockingRuns), strconv.Itoa(g.Pulls), strconv.Itoa(g.Jobs),
 				iso(g.FirstSeen), iso(g.LastSeen), strconv.FormatBool(g.New), g.Owner,
-				strings.Join(each(g.Bugs, func(bug query.BugLink) string { return bug.URL }), " "), s.BaseURL + groupURL(g.ID),
+				strings.Join(slicex.Map(g.Bugs, func(bug query.BugLink) string { return bug.URL }), " "), s.BaseURL + groupURL(g.ID),
 			}
 		},
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/flake"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/search"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
@@ -225,7 +226,7 @@ func checkScope(fields *history.BugFields) error {
 
 func checkFix(fix *history.Fix) error {
 	fix.FixedIn, fix.FixJobs = strings.TrimSpace(fix.FixedIn), strings.TrimSpace(fix.FixJobs)
-	fix.FixBranches = keep(convert(fix.FixBranches, strings.TrimSpace), func(branch string) bool { return branch != "" })
+	fix.FixBranches = slicex.Filter(slicex.Map(fix.FixBranches, strings.TrimSpace), func(branch string) bool { return branch != "" })
 	if fix.FixedAt != nil && fix.FixedAt.IsZero() {
 		fix.FixedAt = nil
 	} else if fix.FixedAt != nil {

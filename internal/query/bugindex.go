@@ -15,6 +15,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/search"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // BugLink names a known bug.
@@ -172,7 +173,7 @@ func (s *Service) dossier(ctx context.Context, snapshot *history.Snapshot, bug *
 		runs.Add(uint32(failure.Run.ID))
 	}
 	err = scan.read(ctx, s.store, snapshot, runs, func(hits patternHits) {
-		matched = keep(matched, func(f *history.Failure) bool { return slices.Contains(hits[f.Run.ID], f.ID()) })
+		matched = slicex.Filter(matched, func(f *history.Failure) bool { return slices.Contains(hits[f.Run.ID], f.ID()) })
 	})
 	return snapshot.Dossier(bug, tests, matched), err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/search"
 	"github.com/flotsam-ci/flotsam/internal/signature"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 	"github.com/flotsam-ci/flotsam/internal/triage"
 )
 
@@ -43,7 +44,7 @@ func (s *Service) BugsLike(ctx context.Context, failures []ci.Failure) ([]Likely
 	}
 	likely := []LikelyBug{}
 	failures = oneOfEachCause(failures)
-	clues := convert(failures, func(f ci.Failure) signature.Clues { return signature.CluesOf(&f.Verdict) })
+	clues := slicex.Map(failures, func(f ci.Failure) signature.Clues { return signature.CluesOf(&f.Verdict) })
 	for i, d := range board.dossiers {
 		best := LikelyBug{BugLink: newBugLink(d)}
 		for k := range failures {
@@ -81,7 +82,7 @@ func (s *Service) LikelyBugs(ctx context.Context, id ci.GroupID) ([]LikelyBug, e
 
 func oneOfEachCause(failures []ci.Failure) []ci.Failure {
 	seen := map[ci.GroupID]bool{}
-	return keep(failures, func(f ci.Failure) bool {
+	return slicex.Filter(failures, func(f ci.Failure) bool {
 		if f.Kind == ci.KindWrapper || seen[f.Signature.Group] || len(seen) == maxCompared {
 			return false
 		}
@@ -141,16 +142,16 @@ func (s *Service) cluesOfBugs(ctx context.Context, board *bugBoard) ([][]signatu
 	cache := &s.bugs.clues
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
-	examples := convert(board.dossiers, func(d *history.Dossier) []reading {
-		return convert(d.Causes[:min(len(d.Causes), maxCompared)], func(group *history.Group) reading {
+	examples := slicex.Map(board.dossiers, func(d *history.Dossier) []reading {
+		return slicex.Map(d.Causes[:min(len(d.Causes), maxCompared)], func(group *history.Group) reading {
 			return reading{group.Failures[0].ID(), group.Failures[0].Run.Revision}
 		})
 	})
-	unread := keep(slices.Concat(examples...), func(example reading) bool {
+	unread := slicex.Filter(slices.Concat(examples...), func(example reading) bool {
 		_, cached := cache.ofFailure[example]
 		return !cached
 	})
-	verdicts, err := s.store.Verdicts(ctx, convert(unread, func(example reading) history.FailureID { return example.id }))
+	verdicts, err := s.store.Verdicts(ctx, slicex.Map(unread, func(example reading) history.FailureID { return example.id }))
 	if err != nil {
 		return nil, err
 	}
@@ -193,7 +194,7 @@ func cluesOfText(ctx context.Context, text string) ([]signature.Clues, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	clues := convert(oneOfEachCause(analysis.Failures), func(f ci.Failure) signature.Clues { return signature.CluesOf(&f.Verdict) })
+	clues := slicex.Map(oneOfEachCause(analysis.Failures), func(f ci.Failure) signature.Clues { return signature.CluesOf(&f.Verdict) })
 	if slices.ContainsFunc(analysis.Failures, func(f ci.Failure) bool { return f.Verdict.Confidence.Sure() }) {
 		return clues, nil
 	}

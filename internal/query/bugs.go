@@ -9,6 +9,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // maxExamples bounds each of a bug's lists of failures.
@@ -94,7 +95,7 @@ func newest(failures []*history.Failure) []*history.Failure {
 func (s *Service) bugDetail(ctx context.Context, snapshot *history.Snapshot, d *history.Dossier) (*BugDetail, error) {
 	detail := &BugDetail{
 		Bug:    s.newBug(d),
-		Causes: convert(d.Causes[:min(len(d.Causes), maxBreakdown)], func(group *history.Group) ci.GroupID { return group.ID }),
+		Causes: slicex.Map(d.Causes[:min(len(d.Causes), maxBreakdown)], func(group *history.Group) ci.GroupID { return group.ID }),
 	}
 	jobs := map[string]int{}
 	for _, hit := range d.Hits() {
@@ -189,13 +190,13 @@ func (s *Service) Bugs(ctx context.Context, q BugsQuery) (List[Bug], error) {
 		q.Limit = cmp.Or(q.Limit, MaxLimit)
 	}
 	hasWords := wordMatcher(q.Words)
-	dossiers := keep(board.dossiers, func(d *history.Dossier) bool {
+	dossiers := slicex.Filter(board.dossiers, func(d *history.Dossier) bool {
 		return (len(named) == 0 || named[d]) && hasWords(d.Bug.Title+" "+d.Bug.URL+" "+d.Bug.Match.Test) &&
 			(q.State == "" || d.State() == q.State)
 	})
 	slices.SortStableFunc(dossiers, func(a, b *history.Dossier) int { return bugUrgency(b) - bugUrgency(a) })
 	list, err := pageOf(dossiers, q.Page)
-	return withItems(list, convert(list.Items, s.listedBug)), err
+	return withItems(list, slicex.Map(list.Items, s.listedBug)), err
 }
 
 func bugUrgency(d *history.Dossier) int {
@@ -214,7 +215,7 @@ func (s *Service) AllBugs(ctx context.Context) ([]Bug, error) {
 	if err != nil {
 		return nil, err
 	}
-	return convert(board.dossiers, s.listedBug), nil
+	return slicex.Map(board.dossiers, s.listedBug), nil
 }
 
 // BugFailures lists a bug's failures, newest first.
@@ -223,7 +224,7 @@ func (s *Service) BugFailures(ctx context.Context, id int64, page Page) (List[Fa
 	if err != nil {
 		return List[Failure]{}, err
 	}
-	runs := convert(dossier.Hits(), func(hit history.Hit) *history.Run { return hit.Run })
+	runs := slicex.Map(dossier.Hits(), func(hit history.Hit) *history.Run { return hit.Run })
 	list, err := pageOfFailures(board.Snapshot, runs, dossier.Has, page)
 	if err != nil {
 		return List[Failure]{}, err

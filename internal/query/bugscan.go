@@ -10,6 +10,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/search"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
@@ -76,7 +77,7 @@ func (scan *patternScan) read(ctx context.Context, db *store.Store, snapshot *hi
 	defer scan.mu.Unlock()
 	scan.forgetChanged(snapshot)
 	if unread := roaring.AndNot(runs, &scan.scanned); !unread.IsEmpty() {
-		hits, err := db.MatchFailures(ctx, convert(unread.ToArray(), func(id uint32) history.RunID { return history.RunID(id) }), scan.pattern)
+		hits, err := db.MatchFailures(ctx, slicex.Map(unread.ToArray(), func(id uint32) history.RunID { return history.RunID(id) }), scan.pattern)
 		if err != nil {
 			return err
 		}

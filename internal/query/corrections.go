@@ -9,6 +9,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
@@ -32,7 +33,7 @@ func (s *Service) RelabelGroups(ctx context.Context, by By, groups []ci.GroupID,
 	if err != nil {
 		return nil, err
 	}
-	return s.correct(ctx, by, "correct label", fmt.Sprintf("groups %v to %s", groups, label), convert(groups, func(id ci.GroupID) history.Change {
+	return s.correct(ctx, by, "correct label", fmt.Sprintf("groups %v to %s", groups, label), slicex.Map(groups, func(id ci.GroupID) history.Change {
 		return history.Change{Relabel: &history.Relabel{Label: label, Group: id}}
 	})...)
 }
@@ -65,7 +66,7 @@ func (s *Service) MergeGroups(ctx context.Context, by By, groups []ci.GroupID, i
 	if groups = slices.DeleteFunc(groups, func(id ci.GroupID) bool { return id == target.ID }); len(groups) == 0 {
 		return nil, invalid("into", "those are one group already")
 	}
-	return s.correct(ctx, by, "merge groups", fmt.Sprintf("groups %v into %s", groups, target.ID), convert(groups, func(id ci.GroupID) history.Change {
+	return s.correct(ctx, by, "merge groups", fmt.Sprintf("groups %v into %s", groups, target.ID), slicex.Map(groups, func(id ci.GroupID) history.Change {
 		return history.Change{Merge: &history.Merge{Group: id, Into: target.ID}}
 	})...)
 }

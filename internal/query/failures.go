@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // Failure is a failure as lists show it.
@@ -62,7 +63,7 @@ func (s *Service) Failures(ctx context.Context, q FailuresQuery) (List[Failure],
 	}
 	runs := in.RunsIn(in.filter)
 	if path := strings.Trim(q.Run, "/"); path != "" || q.RunID != 0 {
-		runs = keep(runs, func(run *history.Run) bool {
+		runs = slicex.Filter(runs, func(run *history.Run) bool {
 			return (path == "" || run.Path == path) && (q.RunID == 0 || run.ID == q.RunID)
 		})
 	}
@@ -105,16 +106,6 @@ func (q FailuresQuery) matcher(in *scope) (func(*history.Failure) bool, error) {
 	}, nil
 }
 
-func keep[Item any](items []Item, wanted func(Item) bool) []Item {
-	var kept []Item
-	for _, item := range items {
-		if wanted(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
 // pageOfFailures pages through the wanted failures of runs, newest run first. It leaves the total to the caller.
 func pageOfFailures(snapshot *history.Snapshot, runs []*history.Run, wanted func(*history.Failure) bool, page Page) (list List[*history.Failure], err error) {
 	size, err := page.size()
@@ -143,8 +134,8 @@ func pageOfFailures(snapshot *history.Snapshot, runs []*history.Run, wanted func
 
 // failureItems adds their names and summaries, which stay in Postgres, to failures.
 func (s *Service) failureItems(ctx context.Context, failures []*history.Failure) ([]Failure, error) {
-	headlines, err := s.store.Headlines(ctx, convert(failures, (*history.Failure).ID))
-	return convert(failures, func(failure *history.Failure) Failure {
+	headlines, err := s.store.Headlines(ctx, slicex.Map(failures, (*history.Failure).ID))
+	return slicex.Map(failures, func(failure *history.Failure) Failure {
 		headline := headlines[failure.ID()]
 		return newFailure(failure, headline.Name, headline.Summary)
 	}), err

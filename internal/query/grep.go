@@ -12,6 +12,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/search"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
@@ -119,7 +120,7 @@ func runsOfJobs(runs []*history.Run, include, exclude string) ([]*history.Run, e
 			return nil, invalid(rule.field, "%v", err)
 		}
 		matches := map[string]bool{}
-		runs = keep(runs, func(run *history.Run) bool {
+		runs = slicex.Filter(runs, func(run *history.Run) bool {
 			if _, tried := matches[run.Job]; !tried {
 				matches[run.Job] = pattern.MatchString(run.Job)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // gridRuns is the number of columns in a grid.
@@ -75,7 +76,7 @@ func (s *Service) Grid(ctx context.Context, q GridQuery) (*Grid, error) {
 	if err != nil {
 		return nil, err
 	}
-	grid.Tests = withItems(page, convert(page.Items, func(test *history.Test) GridRow {
+	grid.Tests = withItems(page, slicex.Map(page.Items, func(test *history.Test) GridRow {
 		return newGridRow(in.Snapshot, test, runs, failures[test.ID])
 	}))
 	grid.Runs, err = s.runItems(ctx, runs)

@@ -9,6 +9,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/flake"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // maxBreakdown bounds each of a group's breakdowns. The group's own counts give the totals.
@@ -88,7 +89,7 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 		detail.Onset = newOnset(lastGood, firstBad)
 	}
 	corrections, err := s.store.Corrections(ctx)
-	detail.Corrections = orEmpty(keep(corrections, func(c history.Correction) bool {
+	detail.Corrections = orEmpty(slicex.Filter(corrections, func(c history.Correction) bool {
 		return c.UndoneAt == nil &&
 			(c.Relabel != nil && d.Group(c.Relabel.Group) == group || c.Merge != nil && d.Group(c.Merge.Into) == group)
 	}))
@@ -100,8 +101,8 @@ func (in *scope) breakDown(found spread, total int) (g Breakdown) {
 	owners := map[string]string{}
 	for job, hit := range found.runsByJob {
 		// An aborted run counts only if it got far enough to have the cause.
-		runs := keep(in.RunsOfJob(job), in.filter.HasRun)
-		ran := max(hit, len(keep(runs, func(run *history.Run) bool { return run.Result != ci.RunAborted })))
+		runs := slicex.Filter(in.RunsOfJob(job), in.filter.HasRun)
+		ran := max(hit, len(slicex.Filter(runs, func(run *history.Run) bool { return run.Result != ci.RunAborted })))
 		info := runs[len(runs)-1].Info
 		g.ByJob, owners[job] = append(g.ByJob, Share{job, info.Blocking, flake.NewRate(hit, ran)}), info.Owner
 		if sum := platforms[info.Platform]; info.Platform != "" {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
@@ -103,8 +104,8 @@ func (s *Service) pageOfGroups(ctx context.Context, d *desk, impacts []*history.
 }
 
 func (s *Service) groupItems(ctx context.Context, d *desk, impacts []*history.Impact) ([]Group, error) {
-	groups := convert(impacts, d.newGroup)
-	headlines, err := s.store.Headlines(ctx, convert(groups, func(group Group) history.FailureID { return group.Example }))
+	groups := slicex.Map(impacts, d.newGroup)
+	headlines, err := s.store.Headlines(ctx, slicex.Map(groups, func(group Group) history.FailureID { return group.Example }))
 	for i := range groups {
 		headline := headlines[groups[i].Example]
 		groups[i].Summary, groups[i].Test = headline.Summary, headline.Name

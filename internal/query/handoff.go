@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
@@ -34,8 +35,8 @@ func (s *Service) DraftHandoff(ctx context.Context, f Filter) (*HandoffDraft, er
 	draft := &HandoffDraft{Since: d.shiftStart, Last: d.handoff}
 	for part, impacts := range map[*List[Group]][]*history.Impact{
 		&draft.New:     sorted[QueueNew],
-		&draft.Ongoing: keep(sorted[QueueOpen], func(impact *history.Impact) bool { return !d.isNew(impact.Group) && !recurred(d.bugs[impact.Group.ID]) }),
-		&draft.Resolved: keep(sorted[QueueStopped], func(impact *history.Impact) bool {
+		&draft.Ongoing: slicex.Filter(sorted[QueueOpen], func(impact *history.Impact) bool { return !d.isNew(impact.Group) && !recurred(d.bugs[impact.Group.ID]) }),
+		&draft.Resolved: slicex.Filter(sorted[QueueStopped], func(impact *history.Impact) bool {
 			at, _ := d.StoppedAt(impact)
 			return at.After(d.shiftStart) && !impact.Infra() && !impact.OnePull
 		}),
@@ -45,7 +46,7 @@ func (s *Service) DraftHandoff(ctx context.Context, f Filter) (*HandoffDraft, er
 		}
 		part.NextCursor = ""
 	}
-	draft.Outages, err = s.outageItems(ctx, keep(d.outages(), func(outage *history.Outage) bool { return outage.End.After(d.shiftStart) }))
+	draft.Outages, err = s.outageItems(ctx, slicex.Filter(d.outages(), func(outage *history.Outage) bool { return outage.End.After(d.shiftStart) }))
 	return draft, err
 }
 

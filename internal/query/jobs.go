@@ -10,6 +10,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/flake"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // recentRuns is the length of a job's strip of runs.
@@ -50,7 +51,7 @@ func (s *Service) Jobs(ctx context.Context, q JobsQuery) (List[Job], error) {
 	type jobsKey history.Filter
 	jobs := history.Memo(in.Snapshot, jobsKey(in.filter), func() (jobs []Job) {
 		for _, name := range in.JobNames() {
-			if runs := keep(in.RunsOfJob(name), in.filter.HasRun); len(runs) > 0 {
+			if runs := slicex.Filter(in.RunsOfJob(name), in.filter.HasRun); len(runs) > 0 {
 				jobs = append(jobs, newJob(runs))
 			}
 		}
@@ -60,7 +61,7 @@ func (s *Service) Jobs(ctx context.Context, q JobsQuery) (List[Job], error) {
 		return jobs
 	})
 	contains := wordMatcher(q.Contains)
-	return pageOf(keep(jobs, func(job Job) bool { return contains(job.Name) }), q.Page)
+	return pageOf(slicex.Filter(jobs, func(job Job) bool { return contains(job.Name) }), q.Page)
 }
 
 func newJob(runs []*history.Run) Job {
@@ -81,7 +82,7 @@ func newJob(runs []*history.Run) Job {
 		}
 	}
 	job.Failed = flake.NewRate(failed, len(runs)-job.Aborted)
-	job.Recent = convert(runs[max(0, len(runs)-recentRuns):], func(run *history.Run) RunMark {
+	job.Recent = slicex.Map(runs[max(0, len(runs)-recentRuns):], func(run *history.Run) RunMark {
 		mark := RunMark{ID: run.ID, Finished: run.Finished, Result: run.Result}
 		if cause := run.Cause(); cause != nil {
 			mark.Label = cause.Label()

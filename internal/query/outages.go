@@ -7,6 +7,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // Outage is a time in which the infrastructure failed many unrelated runs.
@@ -44,7 +45,7 @@ func (s *Service) Outages(ctx context.Context, q OutagesQuery) (List[Outage], er
 
 // outages returns those that hit a run within the filter, and those marked within its time.
 func (in *scope) outages() []*history.Outage {
-	outages := keep(in.Outages, func(outage *history.Outage) bool {
+	outages := slicex.Filter(in.Outages, func(outage *history.Outage) bool {
 		if outage.Marked != nil {
 			return !outage.End.Before(in.filter.Since) && (in.filter.Until.IsZero() || outage.Start.Before(in.filter.Until))
 		}
@@ -55,7 +56,7 @@ func (in *scope) outages() []*history.Outage {
 }
 
 func (s *Service) outageItems(ctx context.Context, outages []*history.Outage) ([]Outage, error) {
-	items := convert(outages, func(outage *history.Outage) Outage {
+	items := slicex.Map(outages, func(outage *history.Outage) Outage {
 		jobs := map[string]bool{}
 		for _, failure := range outage.Failures {
 			jobs[failure.Run.Job] = true
@@ -67,7 +68,7 @@ func (s *Service) outageItems(ctx context.Context, outages []*history.Outage) ([
 		}
 		return item
 	})
-	headlines, err := s.store.Headlines(ctx, convert(items, func(item Outage) history.FailureID { return item.Example }))
+	headlines, err := s.store.Headlines(ctx, slicex.Map(items, func(item Outage) history.FailureID { return item.Example }))
 	for i, item := range items {
 		switch {
 		case item.Marked == nil:

@@ -64,14 +64,6 @@ func withItems[From, To any](list List[From], items []To) List[To] {
 	return List[To]{Items: orEmpty(items), NextCursor: list.NextCursor, Total: list.Total}
 }
 
-func convert[From, To any](items []From, form func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = form(item)
-	}
-	return converted
-}
-
 // orEmpty makes JSON show an empty list as [], not null.
 func orEmpty[Item any](items []Item) []Item {
 	if items == nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/flake"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // provenCauses is how many of a pull request's causes come with their evidence.
@@ -73,7 +74,7 @@ func (s *Service) Pull(ctx context.Context, q PullQuery) (*Pull, error) {
 		return nil, err
 	}
 	proven := state.Charges[:min(len(state.Charges), provenCauses)]
-	verdicts, err := s.store.Verdicts(ctx, convert(proven, func(charge *history.Charge) history.FailureID { return charge.Failures[0].ID() }))
+	verdicts, err := s.store.Verdicts(ctx, slicex.Map(proven, func(charge *history.Charge) history.FailureID { return charge.Failures[0].ID() }))
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/prow"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // Run is a run as lists show it.
@@ -57,9 +58,9 @@ func newRun(run *history.Run) Run {
 }
 
 func (s *Service) runItems(ctx context.Context, runs []*history.Run) ([]Run, error) {
-	items := convert(runs, newRun)
-	red := keep(items, func(item Run) bool { return item.Verdict != nil })
-	headlines, err := s.store.Headlines(ctx, convert(red, func(item Run) history.FailureID { return item.Verdict.FailureID }))
+	items := slicex.Map(runs, newRun)
+	red := slicex.Filter(items, func(item Run) bool { return item.Verdict != nil })
+	headlines, err := s.store.Headlines(ctx, slicex.Map(red, func(item Run) history.FailureID { return item.Verdict.FailureID }))
 	for _, item := range red {
 		item.Verdict.Summary = headlines[item.Verdict.FailureID].Summary
 	}
@@ -83,7 +84,7 @@ func (s *Service) Runs(ctx context.Context, q RunsQuery) (List[Run], error) {
 	if err != nil {
 		return List[Run]{}, err
 	}
-	runs := keep(in.RunsIn(in.filter), func(run *history.Run) bool {
+	runs := slicex.Filter(in.RunsIn(in.filter), func(run *history.Run) bool {
 		pull, _ := run.Pull()
 		return (q.Result == "" || run.Result == q.Result) && (q.Pull == 0 || pull.Number == q.Pull) &&
 			(q.Label == "" && q.SIG == "" || run.Cause() != nil && in.HasFailure(&in.filter, run.Cause()))

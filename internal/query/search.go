@@ -11,6 +11,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/search"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
@@ -101,7 +102,7 @@ func (s *Service) Search(ctx context.Context, request SearchRequest) (*SearchRes
 		return nil, err
 	}
 	result.Overall, result.Jobs = searchShares(runs, matched)
-	page, err := pageOfRuns(in.Snapshot, keep(runs, func(run *history.Run) bool { return matched[run.ID] }), request.Page)
+	page, err := pageOfRuns(in.Snapshot, slicex.Filter(runs, func(run *history.Run) bool { return matched[run.ID] }), request.Page)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +138,7 @@ func (r SearchRequest) check() (*search.Pattern, []ci.Part, error) {
 		return nil, nil, invalid("label", "a search finds runs, so it takes neither label nor sig")
 	}
 	_, err = r.size()
-	return pattern, keep(parts, func(part ci.Part) bool { return len(r.In) == 0 || slices.Contains(r.In, part) }), err
+	return pattern, slicex.Filter(parts, func(part ci.Part) bool { return len(r.In) == 0 || slices.Contains(r.In, part) }), err
 }
 
 // matchRuns sets partial if time runs out.
@@ -202,7 +203,7 @@ func (s *Service) searchHits(ctx context.Context, pattern *search.Pattern, runs 
 		spansOf[span.ID.Run()] = append(spansOf[span.ID.Run()], span)
 	}
 
-	hits := convert(runs, func(run *history.Run) SearchHit {
+	hits := slicex.Map(runs, func(run *history.Run) SearchHit {
 		return SearchHit{RunID: run.ID, Run: run.Path, Job: run.Job, BuildID: run.BuildID, Finished: run.Finished, Result: run.Result}
 	})
 	var failures []history.FailureID

@@ -9,6 +9,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/flake"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // TestDetail is a test with where it fails, why, and since when.
@@ -83,11 +84,11 @@ func (in *scope) newTestDetail(id history.TestID) TestDetail {
 	byJob := history.Split(trials, func(run *history.Run) string { return run.Job })
 	detail := TestDetail{
 		Test:     in.newTest(health, id),
-		Formerly: convert(in.FormerTests(id), func(id history.TestID) history.Test { return *in.Test(id) }),
+		Formerly: slicex.Map(in.FormerTests(id), func(id history.TestID) history.Test { return *in.Test(id) }),
 		Jobs:     len(byJob), ByJob: partHealth(byJob),
 		ByBranch:   partHealth(history.Split(trials, func(run *history.Run) string { return run.Branch })),
 		ByPlatform: partHealth(history.Split(trials, func(run *history.Run) string { return run.Info.Platform })),
-		Changes: convert(trials.Turns(), func(turn history.Turn) RateChange {
+		Changes: slicex.Map(trials.Turns(), func(turn history.Turn) RateChange {
 			return RateChange{Worse: turn.Worse(), Before: turn.Before, After: turn.After, Onset: *newOnset(turn.Last, turn.First)}
 		}),
 		Steps: make([]TestStep, trendSteps),
@@ -138,8 +139,8 @@ func (s *Service) describeCauses(ctx context.Context, snapshot *history.Snapshot
 	if err != nil {
 		return nil, err
 	}
-	headlines, err := s.store.Headlines(ctx, convert(causes, func(cause TestCause) history.FailureID { return cause.FailureID }))
-	return convert(causes, func(cause TestCause) TestCause {
+	headlines, err := s.store.Headlines(ctx, slicex.Map(causes, func(cause TestCause) history.FailureID { return cause.FailureID }))
+	return slicex.Map(causes, func(cause TestCause) TestCause {
 		cause.Summary, cause.Bugs = headlines[cause.FailureID].Summary, orEmpty(bugs[cause.GroupID])
 		return cause
 	}), err
@@ -183,7 +184,7 @@ func (s *Service) TestRuns(ctx context.Context, id history.TestID, q TestRunsQue
 		return trial.Outcome.String() != q.Outcome && (q.Outcome != "" || trial.Outcome == ci.Skipped) ||
 			q.Label != "" && (trial.Failure == nil || trial.Failure.Label() != q.Label)
 	})
-	left, _, err := resume(in.Snapshot, convert(trials, func(trial history.Trial) *history.Run { return trial.Run }), q.Cursor)
+	left, _, err := resume(in.Snapshot, slicex.Map(trials, func(trial history.Trial) *history.Run { return trial.Run }), q.Cursor)
 	if err != nil {
 		return List[TestRun]{}, err
 	}
@@ -197,9 +198,9 @@ func (s *Service) TestRuns(ctx context.Context, id history.TestID, q TestRunsQue
 }
 
 func (s *Service) testRunItems(ctx context.Context, trials history.Trials) ([]TestRun, error) {
-	failed := keep(trials, func(trial history.Trial) bool { return trial.Failure != nil })
-	failures, err := s.failureItems(ctx, convert(failed, func(trial history.Trial) *history.Failure { return trial.Failure }))
-	return convert(trials, func(trial history.Trial) TestRun {
+	failed := slicex.Filter(trials, func(trial history.Trial) bool { return trial.Failure != nil })
+	failures, err := s.failureItems(ctx, slicex.Map(failed, func(trial history.Trial) *history.Failure { return trial.Failure }))
+	return slicex.Map(trials, func(trial history.Trial) TestRun {
 		run := trial.Run
 		item := TestRun{
 			RunID: run.ID, Run: run.Path, Job: run.Job, BuildID: run.BuildID, Commit: run.Commit, Finished: run.Finished,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/flake"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // Health is how a test fared in some runs.
@@ -63,7 +64,7 @@ type TestsQuery struct {
 func (s *Service) Tests(ctx context.Context, q TestsQuery) (List[Test], error) {
 	return s.listTests(ctx, q, func(in *scope, health *history.Health) []history.TestID {
 		if q.Name != "" {
-			return keep(testsNamed(in.Snapshot, q.Name), health.Lists)
+			return slicex.Filter(testsNamed(in.Snapshot, q.Name), health.Lists)
 		}
 		return health.Failing()
 	})
@@ -74,7 +75,7 @@ func (s *Service) Flakes(ctx context.Context, q TestsQuery) (List[Test], error) 
 	return s.listTests(ctx, q, func(in *scope, health *history.Health) []history.TestID {
 		if q.Name != "" {
 			named := testsNamed(in.Snapshot, q.Name)
-			return keep(health.Flakes(), func(id history.TestID) bool { return slices.Contains(named, id) })
+			return slicex.Filter(health.Flakes(), func(id history.TestID) bool { return slices.Contains(named, id) })
 		}
 		return health.Flakes()
 	})
@@ -98,7 +99,7 @@ func (s *Service) listTests(ctx context.Context, q TestsQuery, ranked func(*scop
 		})
 	}
 	list, err := pageOf(tests, q.Page)
-	return withItems(list, convert(list.Items, func(id history.TestID) Test { return in.newTest(health, id) })), err
+	return withItems(list, slicex.Map(list.Items, func(id history.TestID) Test { return in.newTest(health, id) })), err
 }
 
 // testsWithWords returns the tests whose scope and name hold all of the words, or nil for no words.
@@ -127,5 +128,5 @@ func (s *Service) BrokenTests(ctx context.Context) ([]Test, error) {
 	}
 	health := in.health()
 	broken := history.Pick(health.Failing(), func(id history.TestID) bool { return health.Is(id, flake.Broken) && !health.Wrapper(id) })
-	return convert(broken, func(id history.TestID) Test { return in.newTest(health, id) }), nil
+	return slicex.Map(broken, func(id history.TestID) Test { return in.newTest(health, id) }), nil
 }

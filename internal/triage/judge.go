@@ -7,6 +7,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/classify"
 	"github.com/flotsam-ci/flotsam/internal/signature"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // Rejudge gives a stored run's failures the verdicts of today's rules, and orders them anew.
@@ -143,7 +144,7 @@ func (f *failure) weakness(common ci.GroupID) int {
 // commonCause returns the group of nearly all of a mass failure, or zero.
 func commonCause(failures []*failure) ci.GroupID {
 	const least = 10
-	counted := filter(failures, func(f *failure) bool { return f.decisive() && f.Kind != ci.KindWrapper })
+	counted := slicex.Filter(failures, func(f *failure) bool { return f.decisive() && f.Kind != ci.KindWrapper })
 	sizes := map[ci.GroupID]int{}
 	for _, f := range counted {
 		sizes[f.Signature.Group]++

@@ -8,6 +8,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/parse"
 	"github.com/flotsam-ci/flotsam/internal/signature"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 const (
@@ -27,7 +28,7 @@ func (r *reading) readLogs(ctx context.Context, files []File) error {
 		return err
 	}
 	r.analysis.BuildLog = log
-	steps := filter(r.failures, func(f *failure) bool { return f.Kind == ci.KindStep && f.runner == operatorStep })
+	steps := slicex.Filter(r.failures, func(f *failure) bool { return f.Kind == ci.KindStep && f.runner == operatorStep })
 	for _, step := range steps[:min(len(steps), maxLogs)] {
 		own, err := r.readLog(ctx, files, func(name string) bool { return name == "artifacts/"+step.Step+"/build-log.txt" })
 		if err != nil {
@@ -67,7 +68,7 @@ func (r *reading) explainStep(step *failure, log ci.Text) {
 		return
 	}
 	if step.Stage == ci.StageTest {
-		step.wrap(filter(r.addLogFailures(parse.LogFailures(log), step.Step), (*failure).decisive)...)
+		step.wrap(slicex.Filter(r.addLogFailures(parse.LogFailures(log), step.Step), (*failure).decisive)...)
 	}
 	if step.Kind != ci.KindWrapper {
 		step.Output = asOutput(log)
@@ -79,18 +80,18 @@ func (r *reading) useBuildLog(log ci.Text) {
 	if log.Body == "" || r.run.Result == ci.RunAborted {
 		return
 	}
-	decisive := filter(r.failures, (*failure).decisive)
+	decisive := slicex.Filter(r.failures, (*failure).decisive)
 	if len(decisive) == 0 {
 		r.addLogFailures(parse.LogFailures(log), "")
 		return
 	}
-	bare := filter(decisive, func(f *failure) bool { return f.Output.Body == "" && !f.incidental })
+	bare := slicex.Filter(decisive, func(f *failure) bool { return f.Output.Body == "" && !f.incidental })
 	// The log is about the step that failed first.
-	if steps := filter(bare, func(f *failure) bool { return f.Kind == ci.KindStep && f.runner != noRunner }); len(steps) > 0 {
+	if steps := slicex.Filter(bare, func(f *failure) bool { return f.Kind == ci.KindStep && f.runner != noRunner }); len(steps) > 0 {
 		r.explainStep(slices.MinFunc(steps, compareStages), log)
 	}
 	// Ginkgo can leave a spec's output out of its report.
-	if specs := filter(bare, func(f *failure) bool { return f.Kind == ci.KindTest && !isGoTest(f.Name) }); len(specs) > 0 {
+	if specs := slicex.Filter(bare, func(f *failure) bool { return f.Kind == ci.KindTest && !isGoTest(f.Name) }); len(specs) > 0 {
 		outputs := map[string]ci.Text{}
 		for _, found := range slices.Backward(parse.LogFailures(log)) {
 			outputs[signature.TestName(found.Name)] = found.Output

@@ -9,6 +9,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/parse"
 	"github.com/flotsam-ci/flotsam/internal/signature"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // InputError says why files that someone brought cannot be read. It is theirs to mend.
@@ -104,7 +105,7 @@ func (r *reading) addOutput(test string, texts []ci.Text) {
 		return
 	}
 	before := len(r.failures)
-	added := filter(r.addLogFailures(found, ""), func(f *failure) bool { return f.Kind != ci.KindWrapper })
+	added := slicex.Filter(r.addLogFailures(found, ""), func(f *failure) bool { return f.Kind != ci.KindWrapper })
 	if worthSplitting(output, len(added)) {
 		return
 	}

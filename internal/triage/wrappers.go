@@ -6,6 +6,7 @@ import (
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/signature"
+	"github.com/flotsam-ci/flotsam/internal/slicex"
 )
 
 // maxStepCases bounds the failed steps that are matched against a run's other failures.
@@ -18,24 +19,14 @@ func (f *failure) wrap(inside ...*failure) {
 	}
 }
 
-func filter(failures []*failure, keep func(*failure) bool) []*failure {
-	var kept []*failure
-	for _, f := range failures {
-		if keep(f) {
-			kept = append(kept, f)
-		}
-	}
-	return kept
-}
-
 // linkWrappers finds the cases that failed only because something inside them did.
 func (r *reading) linkWrappers() {
 	linkParents(r.failures)
-	decisive := filter(r.failures, (*failure).decisive)
-	tests := filter(decisive, func(f *failure) bool { return f.runner == noRunner && f.Suite != installSuite })
-	steps := filter(decisive, func(f *failure) bool { return f.runner != noRunner })
+	decisive := slicex.Filter(r.failures, (*failure).decisive)
+	tests := slicex.Filter(decisive, func(f *failure) bool { return f.runner == noRunner && f.Suite != installSuite })
+	steps := slicex.Filter(decisive, func(f *failure) bool { return f.runner != noRunner })
 	steps = steps[:min(len(steps), maxStepCases)]
-	pods := filter(steps, func(f *failure) bool { return f.runner == operatorStep })
+	pods := slicex.Filter(steps, func(f *failure) bool { return f.runner == operatorStep })
 
 	linkSuiteRunners(tests)
 	for _, step := range steps {
@@ -43,9 +34,9 @@ func (r *reading) linkWrappers() {
 			linkPhase(step, pods)
 		}
 	}
-	linkPods(pods, filter(tests, func(f *failure) bool { return !r.stepPassed(f.Step) }))
-	linkKubetest(filter(steps, func(f *failure) bool { return f.runner == kubetest }), tests)
-	linkInstall(filter(decisive, func(f *failure) bool { return f.runner == noRunner && f.Suite == installSuite }), pods)
+	linkPods(pods, slicex.Filter(tests, func(f *failure) bool { return !r.stepPassed(f.Step) }))
+	linkKubetest(slicex.Filter(steps, func(f *failure) bool { return f.runner == kubetest }), tests)
+	linkInstall(slicex.Filter(decisive, func(f *failure) bool { return f.runner == noRunner && f.Suite == installSuite }), pods)
 }
 
 // stepPassed reports whether ci-operator says that a step passed. What failed in it explains no other step.
@@ -63,7 +54,7 @@ func (r *reading) stepPassed(folder string) bool {
 // linkParents makes a Go test the wrapper of its failed subtests.
 func linkParents(failures []*failure) {
 	type key struct{ step, suite, scope, name string }
-	goTests := filter(failures, func(f *failure) bool {
+	goTests := slicex.Filter(failures, func(f *failure) bool {
 		return f.Kind != ci.KindAggregated && f.runner == noRunner && f.Suite != installSuite && isGoTest(f.Name)
 	})
 	byName := make(map[key]*failure, len(goTests))
@@ -89,9 +80,9 @@ func isGoTest(name string) bool {
 
 // linkSuiteRunners makes the Go test that ran a Ginkgo suite the wrapper of the failed specs.
 func linkSuiteRunners(tests []*failure) {
-	runners := filter(tests, func(f *failure) bool { return isGoTest(f.Name) && strings.Contains(f.Message.Body, "FAIL! -- ") })
+	runners := slicex.Filter(tests, func(f *failure) bool { return isGoTest(f.Name) && strings.Contains(f.Message.Body, "FAIL! -- ") })
 	for _, runner := range runners[:min(len(runners), maxStepCases)] {
-		runner.wrap(filter(tests, func(f *failure) bool {
+		runner.wrap(slicex.Filter(tests, func(f *failure) bool {
 			return f.Step == runner.Step && !isGoTest(f.Name) && strings.Contains(runner.Message.Body, lastWords(f.Test.Name))
 		})...)
 	}
@@ -105,12 +96,12 @@ func lastWords(name string) string {
 
 // linkPhase makes a phase the wrapper of the pods that its message names, and puts them in its stage.
 func linkPhase(phase *failure, pods []*failure) {
-	named := filter(pods, func(pod *failure) bool {
+	named := slicex.Filter(pods, func(pod *failure) bool {
 		return strings.Contains(phase.Message.Body, `"`+strings.Replace(pod.Step, "/", "-", 1)+`"`)
 	})
 	whole := !strings.HasSuffix(phase.Name, " phase")
 	if len(named) == 0 {
-		named = filter(pods, func(pod *failure) bool { return !pod.incidental && (whole || pod.Stage == phase.Stage) })
+		named = slicex.Filter(pods, func(pod *failure) bool { return !pod.incidental && (whole || pod.Stage == phase.Stage) })
 	}
 	for _, pod := range named {
 		if !whole {
@@ -127,7 +118,7 @@ func linkPods(pods, tests []*failure) {
 		return test.Step == pod.Step || strings.HasPrefix(test.Step, pod.Step+"/")
 	}
 	for _, pod := range pods {
-		inside := filter(tests, func(test *failure) bool { return inPod(test, pod) })
+		inside := slicex.Filter(tests, func(test *failure) bool { return inPod(test, pod) })
 		for _, test := range inside {
 			if pod.Stage != ci.StageTest {
 				test.Stage = pod.Stage
@@ -135,13 +126,13 @@ func linkPods(pods, tests []*failure) {
 		}
 		pod.wrap(inside...)
 	}
-	strays := filter(tests, func(test *failure) bool {
+	strays := slicex.Filter(tests, func(test *failure) bool {
 		return !slices.ContainsFunc(pods, func(pod *failure) bool { return inPod(test, pod) })
 	})
 	for _, pod := range pods {
 		if pod.Kind != ci.KindWrapper && !pod.incidental {
-			pod.wrap(filter(strays, func(test *failure) bool { return test.Stage == pod.Stage })...)
-			strays = filter(strays, func(test *failure) bool { return test.Stage != pod.Stage })
+			pod.wrap(slicex.Filter(strays, func(test *failure) bool { return test.Stage == pod.Stage })...)
+			strays = slicex.Filter(strays, func(test *failure) bool { return test.Stage != pod.Stage })
 		}
 	}
 }
@@ -154,7 +145,7 @@ func linkKubetest(stages, tests []*failure) {
 			stage.wrap(tests...)
 		}
 		if stage.Name == "Timeout" && len(tests) == 0 {
-			stage.wrap(filter(stages, func(f *failure) bool { return f.Name != "Timeout" && f.Stage != ci.StageTeardown })...)
+			stage.wrap(slicex.Filter(stages, func(f *failure) bool { return f.Name != "Timeout" && f.Stage != ci.StageTeardown })...)
 		}
 	}
 }
@@ -163,12 +154,12 @@ func linkKubetest(stages, tests []*failure) {
 // failed. The installing step's log says why.
 func linkInstall(cases, pods []*failure) {
 	cases = cases[:min(len(cases), maxStepCases)]
-	installers := filter(pods, func(pod *failure) bool { return pod.Stage == ci.StageSetup && !pod.incidental })
+	installers := slicex.Filter(pods, func(pod *failure) bool { return pod.Stage == ci.StageSetup && !pod.incidental })
 	overall := func(f *failure) bool { return strings.HasSuffix(f.Name, ": overall") }
 	for _, c := range cases {
 		c.wrap(installers...)
 		if len(installers) == 0 && overall(c) {
-			c.wrap(filter(cases, func(f *failure) bool { return !overall(f) })...)
+			c.wrap(slicex.Filter(cases, func(f *failure) bool { return !overall(f) })...)
 		}
 	}
 }
