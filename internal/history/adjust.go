@@ -39,7 +39,9 @@ func (s *Snapshot) adjustConfidence() {
 		})
 	}
 	for _, run := range s.Runs {
-		adjustRun(run)
+		if run.Outage != nil || run.amidInfra {
+			adjustRun(run)
+		}
 	}
 }
 
@@ -51,14 +53,14 @@ func adjustOnePull(group *Group) {
 	for _, failure := range group.Failures {
 		label := failure.Label()
 		switch {
-		case failure.Basis == Corrected, failure.BeforeChange, failure.External, failure.Flaked, label == ci.Unclassified:
-			continue
+		case failure.Basis() == Corrected, failure.BeforeChange, failure.External, failure.Flaked, label == ci.Unclassified:
 		case label.Infra():
-			failure.confidence = low
-		case label != ci.TestAccountingBug:
-			failure.confidence = min(high, failure.confidence+1)
+			failure.setConfidence(low, OnePull)
+		case label == ci.TestAccountingBug:
+			failure.setConfidence(failure.confidence(), OnePull)
+		default:
+			failure.setConfidence(failure.confidence()+1, OnePull)
 		}
-		failure.Basis = OnePull
 	}
 }
 
@@ -73,17 +75,17 @@ func keepsToOnePull(group *Group) bool {
 func adjustRun(run *Run) {
 	for i := range run.Failures {
 		failure := &run.Failures[i]
-		if !failure.Counted() || failure.Basis != TextAlone || !failure.Label().Infra() {
+		if !failure.Counted() || failure.Basis() != TextAlone || !failure.labelledInfra() {
 			continue
 		}
 		// A regression's bare timeouts also show in runs whose infrastructure was sound.
-		if failure.confidence == low && !failure.Group.onlyInTrouble && failure.Stage != ci.StageSchedule {
+		if failure.confidence() == low && !failure.Group.onlyInTrouble && failure.Stage != ci.StageSchedule {
 			continue
 		}
 		if run.Outage != nil && run.Outage.explains(failure) {
-			failure.confidence, failure.Basis = min(high, failure.confidence+1), InOutage
-		} else if run.amidInfra && failure.confidence == low {
-			failure.confidence, failure.Basis = medium, AmidInfra
+			failure.setConfidence(failure.confidence()+1, InOutage)
+		} else if run.amidInfra && failure.confidence() == low {
+			failure.setConfidence(medium, AmidInfra)
 		}
 	}
 }
@@ -99,7 +101,7 @@ func infraShare(run *Run) (infra, failed int) {
 	for i := range run.Failures {
 		if failure := &run.Failures[i]; failure.Blocks() {
 			failed++
-			if failure.RuleLabel.Infra() && failure.RuleConfidence.Sure() {
+			if failure.bits&infraByText != 0 {
 				infra++
 			}
 		}
@@ -118,8 +120,9 @@ func (s *Snapshot) Revise(stage func(*Snapshot)) {
 
 // SetLabel changes a verdict within Revise, unless a person has set it.
 func (f *Failure) SetLabel(label ci.Label, confidence ci.Confidence, basis Basis) {
-	if f.Basis != Corrected {
-		f.label, f.confidence, f.Basis, f.Group.revised = labelIndex(label), confidenceIndex(confidence), basis, true
+	if f.Basis() != Corrected {
+		f.setVerdict(labelIndex(label), confidenceIndex(confidence), basis)
+		f.Group.revised = true
 	}
 }
 
@@ -127,7 +130,7 @@ func (f *Failure) SetLabel(label ci.Label, confidence ci.Confidence, basis Basis
 func (s *Snapshot) Reason(failure *Failure) string {
 	failure = failure.Inner()
 	var because string
-	switch outage := failure.Run.Outage; failure.Basis {
+	switch outage := failure.Run.Outage; failure.Basis() {
 	case TextAlone:
 		return ""
 	case Corrected:

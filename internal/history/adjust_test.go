@@ -164,8 +164,9 @@ func TestAnOutageHasOneSubject(t *testing.T) {
 	} {
 		var w historytest.World
 		for n := range 9 {
-			run := w.Periodic(fmt.Sprint("job-", n), float64(n)/9, historytest.Fault(1, ci.InfraError, ci.High))
-			c.vary(n, run, &run.Stored[0])
+			varied, failure := &history.Record{}, historytest.Fault(1, ci.InfraError, ci.High)
+			c.vary(n, varied, &failure)
+			w.Periodic(fmt.Sprint("job-", n), float64(n)/9, failure).Cluster = varied.Cluster
 		}
 		if outages := w.Snapshot().Outages; len(outages) != c.want || c.want > 0 && len(outages[0].Failures) != 9 {
 			t.Errorf("%s: outages = %+v", name, outages)

@@ -25,11 +25,11 @@ func (s *Snapshot) Failure(id FailureID) *Failure {
 // Failure returns the run's failure with this ordinal, or nil.
 func (r *Run) Failure(ordinal int32) *Failure {
 	// Ordinal and position agree until a second reading changes the run.
-	if int(ordinal) < len(r.Failures) && r.Failures[ordinal].Ordinal == ordinal {
+	if int(ordinal) < len(r.Failures) && r.Stored[ordinal].Ordinal == ordinal {
 		return &r.Failures[ordinal]
 	}
 	for i := range r.Failures {
-		if r.Failures[i].Ordinal == ordinal {
+		if r.Stored[i].Ordinal == ordinal {
 			return &r.Failures[i]
 		}
 	}
@@ -76,7 +76,7 @@ func (s *Snapshot) TestsNamed(name string) []TestID {
 
 // FailuresOfTest returns the failures of every kind under a current test id.
 // A run can hold several, from different suites or steps.
-func (s *Snapshot) FailuresOfTest(id TestID) []*Failure { return s.byTest[s.Number(id)] }
+func (s *Snapshot) FailuresOfTest(id TestID) []*Failure { return s.byTest()[s.Number(id)] }
 
 // Presence reports whether a run's reports list a test, under any of its names,
 // and whether the test ran there.
@@ -128,5 +128,5 @@ func (r *Run) Detached(failures int) *Run {
 
 // Detached returns a copy of the failure, in a detached run.
 func (f *Failure) Detached() *Failure {
-	return &f.Run.Detached(int(f.position) + 1).Failures[f.position]
+	return &f.Run.Detached(int(f.position()) + 1).Failures[f.position()]
 }

@@ -39,14 +39,11 @@ func (f *Failure) outsideSubject() ci.Subject {
 	return ci.Subject{}
 }
 
-// outageKey takes only failures that their own text, or a person, shows to be infra,
-// and pods that never ran. A regression that hits every job at once therefore makes no outage.
+// outageKey is for a blocking failure with an infra label. It takes only those that their own text, or a person,
+// is sure of, and pods that never ran. A regression that hits every job at once therefore makes no outage.
 func (f *Failure) outageKey() (outageKey, bool) {
-	if !f.Label().Infra() {
-		return outageKey{}, false
-	}
 	neverRan := f.Stage == ci.StageSchedule
-	if !f.Infra() && !neverRan || !f.Blocks() || f.Consequence || f.Run.Misdated || f.Kind == ci.KindAggregated {
+	if !f.Infra() && !neverRan || f.Consequence || f.Run.Misdated || f.Kind == ci.KindAggregated {
 		return outageKey{}, false
 	}
 	if subject := f.outsideSubject(); subject.Name != "" || neverRan {
@@ -56,13 +53,16 @@ func (f *Failure) outageKey() (outageKey, bool) {
 		return outageKey{subject, f.Group}, true
 	}
 	// Each run has its own cluster under test, so many of those failing is as likely a regression.
-	return outageKey{group: f.Group}, !f.OfCluster || f.Basis == Corrected
+	return outageKey{group: f.Group}, !f.OfCluster || f.Basis() == Corrected
 }
 
 func (s *Snapshot) findOutages() {
 	hits := map[outageKey][]*Failure{}
 	for _, run := range s.Runs {
 		for i := range run.Failures {
+			if !run.Failures[i].labelledInfra() || !run.Failures[i].Blocks() {
+				continue
+			}
 			if key, counts := run.Failures[i].outageKey(); counts {
 				if seen := hits[key]; len(seen) == 0 || seen[len(seen)-1].Run != run {
 					hits[key] = append(seen, &run.Failures[i])

@@ -56,7 +56,9 @@ type Record struct {
 	ListedSet, SkippedSet SetID
 	// Results is the size of Listed.
 	Results int32
-	Stored  []StoredFailure
+	// Stored holds the failures, in the words of a Dictionary that the runs of a day share.
+	Stored     []Row
+	Dictionary *Dictionary
 }
 
 // SetID is the hash under which a set of tests is stored.
@@ -80,30 +82,6 @@ func (r *Record) Holds(pull ci.PullRef) bool {
 // FoldPull drops the case of a repository's name, as GitHub does.
 func FoldPull(pull ci.PullRef) ci.PullRef {
 	return ci.PullRef{Repo: strings.ToLower(pull.Repo), Number: pull.Number}
-}
-
-// StoredFailure is the part of a failure that aggregates need.
-type StoredFailure struct {
-	*Class
-	Group   ci.GroupID
-	Test    TestID
-	Ordinal int32
-	// Wraps is the position in the run of a wrapper's inner failure.
-	Wraps int32
-}
-
-// Class holds the traits that many failures have in common, so that they can share it.
-type Class struct {
-	Kind  ci.FailureKind
-	Stage ci.Stage
-	Rule  string
-	// RuleLabel and RuleConfidence come from the run's own text, before history and corrections.
-	RuleLabel      ci.Label
-	RuleConfidence ci.Confidence
-	Subject        ci.Subject
-	// These are as in ci.Failure and ci.Verdict.
-	Flaked, Informing, Consequence              bool
-	BeforeChange, External, OfCluster, InSource bool
 }
 
 // Test is a stored test.

@@ -17,7 +17,7 @@ func (s *Snapshot) relabel() {
 	for group := range groups {
 		for _, failure := range group.Failures {
 			if correction := s.CorrectionOf(failure); correction != nil {
-				failure.label, failure.confidence, failure.Basis = labelIndex(correction.Relabel.Label), high, Corrected
+				failure.setVerdict(labelIndex(correction.Relabel.Label), high, Corrected)
 			}
 		}
 	}
@@ -27,7 +27,7 @@ func (s *Snapshot) relabel() {
 func (s *Snapshot) CorrectionOf(failure *Failure) *Correction {
 	failure = failure.Inner()
 	var chosen label
-	for _, older := range slices.Backward(s.labels[failure.stored().Group]) {
+	for _, older := range slices.Backward(s.labels[failure.storedGroup()]) {
 		if !s.covers(older.Relabel, failure) {
 			continue
 		}

@@ -31,7 +31,7 @@ func (s *Snapshot) Seal(wanted func(*Run) bool, standings []Standing) *Seal {
 		verdicts := make([]byte, len(run.Failures))
 		for i := range run.Failures {
 			failure := &run.Failures[i]
-			verdicts[i] = byte(failure.Basis)<<4 | byte(standings[failure.Index()])<<2 | failure.confidence
+			verdicts[i] = byte(failure.Basis())<<4 | byte(standings[failure.Index()])<<2 | failure.confidence()
 		}
 		seal.Verdicts[run.ID] = verdicts
 	}
@@ -74,7 +74,7 @@ func (s *Snapshot) restoreRun(run *Run, verdicts []byte) {
 	for i, verdict := range verdicts {
 		failure := &run.Failures[i]
 		if s.Standings[failure.Index()] = Standing(verdict >> 2 & 3); sealsConfidence(Basis(verdict >> 4)) {
-			failure.Basis, failure.confidence = Basis(verdict>>4), min(high, verdict&3)
+			failure.setConfidence(verdict&3, Basis(verdict>>4))
 		}
 	}
 }

@@ -33,8 +33,8 @@ type Snapshot struct {
 	byJob   map[string]int32
 	byPull  map[ci.PullRef][]*Run
 	byGroup map[ci.GroupID]*Group
-	// byTest goes by the catalog's numbers.
-	byTest [][]*Failure
+	// byTest goes by the catalog's numbers. Many snapshots are never asked for it.
+	byTest func() [][]*Failure
 
 	memos, details *cache.Cache[any, any]
 }
@@ -124,59 +124,6 @@ func (o *Overlay) Judge(records []*Record, tests Catalog) *Snapshot {
 	return s
 }
 
-func (o *Overlay) index(records []*Record, tests Catalog) *Snapshot {
-	s := &Snapshot{
-		Catalog: tests, Overlay: o,
-		byID: make(map[RunID]*Run, len(records)), byJob: map[string]int32{}, byPull: map[ci.PullRef][]*Run{},
-	}
-	s.forget()
-	s.indexRuns(records)
-	s.indexFailures()
-	return s
-}
-
-func (s *Snapshot) indexRuns(records []*Record) {
-	records = slices.DeleteFunc(slices.Clone(records), func(record *Record) bool { return record.Info.Excluded })
-	slices.SortFunc(records, CompareRecords)
-	runs, rosters := make([]Run, len(records)), map[Roster]int32{}
-	s.Runs = make([]*Run, len(records))
-	for i, record := range records {
-		run := &runs[i]
-		*run = Run{
-			Record: record, In: s, Started: record.Started, Finished: record.Finished, ID: record.ID, Job: record.Job, Result: record.Result,
-			Index: int32(i), JobIndex: Number(s.byJob, record.Job), firstFailure: int32(s.Failures),
-		}
-		s.Runs[i], s.byID[run.ID] = run, run
-		if int(run.JobIndex) == len(s.Jobs) {
-			s.Jobs = append(s.Jobs, nil)
-		}
-		s.Jobs[run.JobIndex] = append(s.Jobs[run.JobIndex], run)
-		roster := Roster{run.Listed, run.Skipped, run.JobIndex}
-		if run.RosterIndex = Number(rosters, roster); int(run.RosterIndex) == len(s.Rosters) {
-			s.Rosters = append(s.Rosters, roster)
-		}
-		if pull, ok := run.Pull(); ok {
-			pull = FoldPull(pull)
-			earlier := s.byPull[pull]
-			if run.PullNumber = int32(len(s.byPull) + 1); earlier != nil {
-				run.PullNumber = earlier[0].PullNumber
-			}
-			s.byPull[pull] = append(earlier, run)
-		}
-		s.Failures += len(run.Stored)
-	}
-}
-
-// Number gives each distinct key the next number, from 0.
-func Number[Key comparable](numbers map[Key]int32, key Key) int32 {
-	n, known := numbers[key]
-	if !known {
-		n = int32(len(numbers))
-		numbers[key] = n
-	}
-	return n
-}
-
 // CompareRecords orders runs by start time. Ties go by path, not by id, because
 // ids follow the order of arrival.
 func CompareRecords(a, b *Record) int {
@@ -189,68 +136,12 @@ func CompareRecords(a, b *Record) int {
 // CompareRuns is CompareRecords for runs, which may be of different snapshots.
 func CompareRuns(a, b *Run) int { return CompareRecords(a.Record, b.Record) }
 
-// indexFailures counts before it fills, so that a few large arrays hold everything.
-func (s *Snapshot) indexFailures() {
-	all := make([]Failure, 0, s.Failures)
-	s.byGroup = make(map[ci.GroupID]*Group, s.Failures/32)
-	perTest := make([]int32, s.Len()+1)
-	for _, run := range s.Runs {
-		for position, stored := range run.Stored {
-			failure := newFailure(run, int32(position))
-			failure.Group, failure.Test = s.groupFor(stored.Group), s.CurrentTest(stored.Test)
-			number := s.Number(failure.Test)
-			if perTest[number]++; number == 0 {
-				failure.Test = 0
-			}
-			if all = append(all, failure); failure.Counted() {
-				failure.Group.size++
-			}
-		}
-		run.Failures = all[run.firstFailure:len(all):len(all)]
-	}
-
-	free := make([]*Failure, 2*len(all))
-	take := func(n int32) (room []*Failure) {
-		room, free = free[:0:n], free[n:]
-		return room
-	}
-	s.byTest = make([][]*Failure, len(perTest))
-	for number, n := range perTest {
-		s.byTest[number] = take(n)
-	}
-	for i := range all {
-		failure, group, number := &all[i], all[i].Group, s.Number(all[i].Test)
-		s.byTest[number] = append(s.byTest[number], failure)
-		if !failure.Counted() {
-			continue
-		}
-		if group.Failures == nil {
-			group.Failures, group.Index = take(group.size), int32(len(s.Groups))
-			s.Groups = append(s.Groups, group)
-		}
-		group.Failures = append(group.Failures, failure)
-	}
-	s.byTest[0] = nil
-}
-
-// groupFor keeps a merged group under each of its ids, which saves following the merges for every failure.
-func (s *Snapshot) groupFor(id ci.GroupID) *Group {
-	group := s.byGroup[id]
-	if group == nil {
-		current := s.CurrentGroup(id)
-		group = cmp.Or(s.byGroup[current], &Group{ID: current})
-		s.byGroup[id], s.byGroup[current] = group, group
-	}
-	return group
-}
-
 // finish derives what follows from the final verdicts.
 func (s *Snapshot) finish() {
 	for _, run := range s.Runs {
 		for i := range run.Failures {
 			if wrapper := &run.Failures[i]; !wrapper.Counted() {
-				inner := wrapper.Inner()
-				wrapper.label, wrapper.confidence, wrapper.Basis = inner.label, inner.confidence, inner.Basis
+				wrapper.bits = wrapper.bits&^verdictBits | wrapper.Inner().bits&verdictBits
 			}
 		}
 	}
@@ -266,9 +157,9 @@ func hasRealPart(group *Group) bool {
 	excusedBy := map[ci.GroupID]int{}
 	for _, failure := range group.Failures {
 		if failure.Infra() {
-			excusedBy[failure.stored().Group]++
+			excusedBy[failure.storedGroup()]++
 		} else {
-			excusedBy[failure.stored().Group]--
+			excusedBy[failure.storedGroup()]--
 		}
 	}
 	for _, margin := range excusedBy {

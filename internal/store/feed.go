@@ -80,7 +80,7 @@ func (s *Store) recordChanges(ctx context.Context, tx pgx.Tx, changes []runChang
 		var expired []byte
 		if change.Expired {
 			var err error
-			if expired, err = segment.Encode([]*history.Record{segment.Expire(newRecord(change.Before, map[Traits]*history.Class{}))}); err != nil {
+			if expired, err = segment.Encode([]*history.Record{segment.Expire(newRecord(change.Before, map[Traits]*history.Class{}, &history.Speller{}))}); err != nil {
 				return err
 			}
 		}
@@ -113,14 +113,14 @@ func (s *Store) keepSegmentsNear(ctx context.Context) {
 }
 
 // newRecord shares equal classes through the map, and leaves the sets of tests to the caller.
-func newRecord(run *StoredRun, classes map[Traits]*history.Class) *history.Record {
+func newRecord(run *StoredRun, classes map[Traits]*history.Class, speller *history.Speller) *history.Record {
 	record := &history.Record{
 		ID: run.ID, Run: run.Run, Cases: run.Cases, Warnings: run.Warnings, Aggregated: run.Aggregated, Children: run.Children,
-		ListedSet: run.ListedSet, SkippedSet: run.SkippedSet, Stored: make([]history.StoredFailure, len(run.Failures)),
+		ListedSet: run.ListedSet, SkippedSet: run.SkippedSet, Stored: make([]history.Row, 0, len(run.Failures)),
 	}
 	var traits *Traits
 	var class *history.Class
-	for i, failure := range run.Failures {
+	for _, failure := range run.Failures {
 		if t := failure.Traits; t != traits {
 			if traits, class = t, classes[*t]; class == nil {
 				class = &history.Class{
@@ -131,7 +131,7 @@ func newRecord(run *StoredRun, classes map[Traits]*history.Class) *history.Recor
 				classes[*t] = class
 			}
 		}
-		record.Stored[i] = history.StoredFailure{Class: class, Group: failure.Group, Test: failure.Test, Ordinal: failure.Ordinal, Wraps: failure.Inner}
+		speller.Add(record, history.StoredFailure{Class: class, Group: failure.Group, Test: failure.Test, Ordinal: failure.Ordinal, Wraps: failure.Inner})
 	}
 	return record
 }

@@ -109,9 +109,9 @@ func applyChanges(ctx context.Context, tx pgx.Tx, day segment.Day, before []*his
 		return nil, err
 	}
 	var fresh []*history.Record
-	classes := map[Traits]*history.Class{}
+	classes, speller := map[Traits]*history.Class{}, &history.Speller{}
 	for _, run := range stored {
-		record := newRecord(run, classes)
+		record := newRecord(run, classes, speller)
 		record.Results, fresh = int32(listed[run.ListedSet].GetCardinality()), append(fresh, record)
 	}
 	for _, change := range changes {

@@ -144,7 +144,7 @@ func (c change) seenElsewhere(failure *history.Failure) bool {
 
 // isOutside reports whether a failure's own text, or a person, is sure of a fault that is not the cluster's under test.
 func isOutside(failure *history.Failure) bool {
-	if failure.Basis == history.Corrected {
+	if failure.Basis() == history.Corrected {
 		return failure.Infra()
 	}
 	return failure.External || failure.RuleLabel.Infra() && failure.RuleConfidence.Sure() && !failure.OfCluster

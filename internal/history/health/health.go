@@ -136,8 +136,8 @@ func (h *Health) Tally(test history.TestID) Tally { return h.tallies[h.results.N
 
 // Wrapper reports whether a test only ever failed because something inside it did.
 func (h *Health) Wrapper(test history.TestID) bool {
-	failures := h.results.FailuresOfTest(test)
-	return len(failures) > 0 && !slices.ContainsFunc(failures, (*history.Failure).Counted)
+	number := h.results.Number(test)
+	return number > 0 && h.results.failed[number].times > 0 && !h.results.failed[number].byItself
 }
 
 // OwnFailures yields the failures and flakes that go into a test's rate.

@@ -17,7 +17,14 @@ type results struct {
 	// rostersOf holds each job's rosters that list a test.
 	rostersOf [][]int32
 	// marks holds, for each test, the runs in which it failed or flaked.
-	marks [][]mark
+	marks  [][]mark
+	failed []failed
+}
+
+// failed counts a test's failures of every kind. byItself says that one of them is no wrapper.
+type failed struct {
+	times    int32
+	byItself bool
 }
 
 // entry is what results know of a run.
@@ -149,10 +156,16 @@ func codeUnderTest(run *history.Run) (code string) {
 
 func (r *results) enterFailures() {
 	r.marks = make([][]mark, r.Len()+1)
+	r.failed = make([]failed, r.Len()+1)
+	for _, run := range r.Runs {
+		for i := range run.Failures {
+			of := &r.failed[r.Number(run.Failures[i].Test)]
+			of.times, of.byItself = of.times+1, of.byItself || run.Failures[i].Counted()
+		}
+	}
 	free := make([]mark, r.Failures)
-	for number := 1; number <= r.Len(); number++ {
-		n := len(r.FailuresOfTest(r.Numbered(number).ID))
-		r.marks[number], free = free[:0:n], free[n:]
+	for number, of := range r.failed {
+		r.marks[number], free = free[:0:of.times], free[of.times:]
 	}
 	for i, run := range r.Runs {
 		if r.entries[i].roster == noRoster {

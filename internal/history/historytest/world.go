@@ -24,6 +24,8 @@ type World struct {
 	Curation history.Curation
 	// Tests can name more.
 	Tests history.Catalog
+
+	speller history.Speller
 }
 
 const worldTests = 20
@@ -57,7 +59,7 @@ func (w *World) Periodic(job string, hour float64, failures ...history.StoredFai
 	}
 	for i, failure := range failures {
 		failure.Ordinal = int32(i)
-		record.Stored = append(record.Stored, failure)
+		w.speller.Add(record, failure)
 		if !failure.Flaked {
 			record.Result = ci.RunFailure
 		}

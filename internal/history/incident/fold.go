@@ -18,12 +18,9 @@ const (
 )
 
 func fold(s *history.Snapshot) *Set {
-	set := &Set{members: make([][]*Member, len(s.Groups)), aggregates: findChildren(s)}
-	var all, red []*Member
-	for _, group := range s.Groups {
-		set.members[group.Index] = membersOf(group)
-		all = append(all, set.members[group.Index]...)
-	}
+	set := &Set{members: cutMembers(s), aggregates: findChildren(s)}
+	all := slices.Concat(set.members...)
+	var red []*Member
 	joins := set.readCorrections(s)
 	for _, m := range all {
 		if m.first != nil && !m.apart {
@@ -43,7 +40,7 @@ func fold(s *history.Snapshot) *Set {
 }
 
 func byBeginning(a, b *Member) int {
-	return cmp.Or(history.CompareRuns(a.Example().Run, b.Example().Run), cmp.Compare(a.Group.ID, b.Group.ID))
+	return cmp.Or(int(a.Example().Run.Index-b.Example().Run.Index), cmp.Compare(a.Group.ID, b.Group.ID))
 }
 
 func (m *Member) root() *Member {

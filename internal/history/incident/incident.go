@@ -5,6 +5,7 @@ package incident
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -123,7 +124,7 @@ func (set *Set) Member(group *history.Group, at time.Time) *Member {
 	}
 	members := set.members[group.Index]
 	for i, m := range slices.Backward(members) {
-		if at.IsZero() || i == 0 || !m.Failures[0].Run.Started.After(at) {
+		if i == 0 || at.IsZero() || !m.Failures[0].Run.Started.After(at) {
 			return m
 		}
 	}
@@ -142,25 +143,44 @@ func (set *Set) memberOf(failure *history.Failure) *Member {
 	return set.Member(failure.Inner().Group, failure.Run.Started)
 }
 
-// membersOf cuts a group's failures at each long gap.
-func membersOf(group *history.Group) (members []*Member) {
-	m, start := &Member{Group: group, Role: Cause}, 0
-	before := group.Failures[0].Run.Started.Unix()
-	for i, failure := range group.Failures {
-		// Time.Sub takes several times as long, and this runs for every failure.
-		run, gap := failure.Run, failure.Run.Started.Unix()-before
-		if before += gap; gap > int64(quietGap/time.Second) {
-			m.Failures = group.Failures[start:i]
-			members, m, start = append(members, m), &Member{Group: group, Role: Cause}, i
-		}
-		if !failure.Blocks() || len(m.red) > 0 && m.red[len(m.red)-1] == run {
-			continue
-		}
-		m.first, m.red = cmp.Or(m.first, failure), append(m.red, run)
-		if run.Cause().Group == group {
-			m.led++
+// cutMembers cuts each group's failures at every long gap. It goes run by run, which is the order of the failures in memory.
+func cutMembers(s *history.Snapshot) [][]*Member {
+	// open is a group's newest member so far. seen counts the group's failures, and start those before the member.
+	type open struct {
+		*Member
+		before      int64
+		start, seen int32
+		lastRed     *history.Run
+	}
+	members, opens := make([][]*Member, len(s.Groups)), make([]open, len(s.Groups))
+	firsts, lists, free := make([]Member, len(s.Groups)), make([]*Member, len(s.Groups)), make([]*history.Run, s.Failures)
+	for i, group := range s.Groups {
+		firsts[i] = Member{Group: group, Failures: group.Failures, Role: Cause, red: free[:0:len(group.Failures)]}
+		lists[i], free = &firsts[i], free[len(group.Failures):]
+		members[i], opens[i] = lists[i:i+1:i+1], open{Member: lists[i], before: math.MaxInt64}
+	}
+	for _, run := range s.Runs {
+		started := run.Started.Unix()
+		for i := range run.Failures {
+			failure := &run.Failures[i]
+			if !failure.Counted() {
+				continue
+			}
+			group := failure.Group
+			o := &opens[group.Index]
+			if started-int64(quietGap/time.Second) > o.before {
+				o.Failures = group.Failures[o.start:o.seen]
+				o.Member, o.start = &Member{Group: group, Failures: group.Failures[o.seen:], Role: Cause, red: o.red[len(o.red):]}, o.seen
+				members[group.Index] = append(members[group.Index], o.Member)
+			}
+			if o.before, o.seen = started, o.seen+1; !failure.Blocks() || o.lastRed == run {
+				continue
+			}
+			o.first, o.red, o.lastRed = cmp.Or(o.first, failure), append(o.red, run), run
+			if run.Failures[0].Group == group {
+				o.led++
+			}
 		}
 	}
-	m.Failures = group.Failures[start:]
-	return append(members, m)
+	return members
 }

@@ -2,6 +2,7 @@ package incident
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -25,33 +26,57 @@ type Track struct {
 
 // Tracks returns a track for each job that the incident's causes turned red, the first to break first.
 func Tracks(s *history.Snapshot, incident *Incident) []Track {
-	type line struct{ job, branch string }
-	bad, firsts := map[*history.Run]bool{}, map[line]*history.Failure{}
+	return slices.Collect(struckBy(s, incident).tracks)
+}
+
+// struck is the runs of merged code that an incident's causes turned red.
+type struck struct {
+	*history.Snapshot
+	// bad is a set of the runs' indexes, and runs its size.
+	bad  []uint64
+	runs int
+	// firsts holds the first failure on each branch of each job, in order.
+	firsts []*history.Failure
+}
+
+func struckBy(s *history.Snapshot, incident *Incident) *struck {
+	type line struct {
+		job    int32
+		branch string
+	}
+	hit, firsts := &struck{Snapshot: s, bad: make([]uint64, len(s.Runs)/64+1)}, map[line]*history.Failure{}
 	for _, m := range incident.Causes() {
-		for _, f := range m.Failures {
-			if !f.Blocks() || !f.Run.Merged() || !f.Run.Conclusive() {
+		for _, run := range m.red {
+			if run.PullNumber != 0 || hit.has(run) || !run.Merged() || !run.Conclusive() {
 				continue
 			}
-			bad[f.Run] = true
-			if key := (line{f.Run.Job, f.Run.Branch}); firsts[key] == nil || history.CompareRuns(f.Run, firsts[key].Run) < 0 {
-				firsts[key] = f
+			hit.bad[run.Index/64] |= 1 << (run.Index % 64)
+			hit.runs++
+			if key := (line{run.JobIndex, run.Branch}); firsts[key] == nil || run.Index < firsts[key].Run.Index {
+				firsts[key] = &run.Failures[slices.IndexFunc(run.Failures, func(f history.Failure) bool { return f.Group == m.Group && f.Blocks() })]
 			}
 		}
 	}
-	tracks := make([]Track, 0, len(firsts))
-	for _, first := range firsts {
-		tracks = append(tracks, follow(s, first, bad))
-	}
-	slices.SortFunc(tracks, func(a, b Track) int { return history.CompareRuns(a.FirstBad, b.FirstBad) })
-	return tracks
+	hit.firsts = slices.SortedFunc(maps.Values(firsts), history.CompareFailures)
+	return hit
 }
 
-func follow(s *history.Snapshot, first *history.Failure, bad map[*history.Run]bool) Track {
+func (s *struck) has(run *history.Run) bool { return s.bad[run.Index/64]>>(run.Index%64)&1 != 0 }
+
+func (s *struck) tracks(yield func(Track) bool) {
+	for _, first := range s.firsts {
+		if !yield(s.follow(first)) {
+			return
+		}
+	}
+}
+
+func (s *struck) follow(first *history.Failure) Track {
 	track := Track{FirstBad: first.Run}
-	runs := s.RunsOfJob(first.Run.Job)
-	at, _ := slices.BinarySearchFunc(runs, first.Run, history.CompareRuns)
+	runs := s.Jobs[first.Run.JobIndex]
+	at, _ := slices.BinarySearchFunc(runs, first.Run.Index, func(run *history.Run, index int32) int { return int(run.Index - index) })
 	for _, run := range slices.Backward(runs[max(0, at-maxLookBack):at]) {
-		if clean(s, run, first) {
+		if clean(s.Snapshot, run, first) {
 			track.LastGood = cmp.Or(track.LastGood, run)
 			track.GoodBefore++
 		}
@@ -59,9 +84,9 @@ func follow(s *history.Snapshot, first *history.Failure, bad map[*history.Run]bo
 	since := 0
 	for _, run := range runs[at:] {
 		switch {
-		case bad[run] && run.Branch == first.Run.Branch:
+		case s.has(run) && run.Branch == first.Run.Branch:
 			track.LastBad, track.Latest, track.Bad, track.Good, since = run, run, track.Bad+1, track.Good+since, 0
-		case clean(s, run, first):
+		case clean(s.Snapshot, run, first):
 			if since++; since == 1 {
 				track.Latest = run
 			}

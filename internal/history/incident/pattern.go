@@ -49,7 +49,7 @@ func PatternOf(s *history.Snapshot, tracks []Track) Pattern {
 			sudden = append(sudden, track)
 		}
 	}
-	if len(sudden) < 2 || bad < leastBad || before < leastBad || 2*good > bad {
+	if len(sudden) < 2 || bad < leastBad || before < leastBad || !mostlyBad(bad, good) {
 		return Pattern{}
 	}
 	releases := distinct(tracks, func(run *history.Run) string { return run.Info.Release })
@@ -75,6 +75,20 @@ func PatternOf(s *history.Snapshot, tracks []Track) Pattern {
 		Kind: Regression, Reason: fmt.Sprintf("It began with %s, on %s, and in one release only.", began, strings.Join(platforms, ", ")),
 		lasting: slices.ContainsFunc(tracks, func(t Track) bool { return t.LastBad.Started.Sub(firstBad.Started) > atOnce }),
 	}
+}
+
+func mostlyBad(bad, good int) bool { return 2*good <= bad }
+
+// pattern is PatternOf its tracks. Most incidents are flakes, and it gives up on those after a track or two.
+func (s *struck) pattern() Pattern {
+	var tracks []Track
+	good := 0
+	for track := range s.tracks {
+		if tracks, good = append(tracks, track), good+track.Good; !mostlyBad(s.runs, good) {
+			return Pattern{}
+		}
+	}
+	return PatternOf(s.Snapshot, tracks)
 }
 
 func distinct(tracks []Track, of func(*history.Run) string) []string {
@@ -129,7 +143,10 @@ func Settle(s *history.Snapshot) {
 		if led < leastBad {
 			continue
 		}
-		pattern := PatternOf(s, Tracks(s, incident))
+		pattern := struckBy(s, incident).pattern()
+		if pattern.Kind == "" {
+			continue
+		}
 		for _, m := range incident.Causes() {
 			for _, f := range m.Failures {
 				if label, basis := pattern.label(f); label != "" {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"unique"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -42,33 +41,21 @@ type run struct {
 // Encode packs runs. It leaves out their jobs' configuration, and names their sets of tests by id.
 func Encode(records []*history.Record) ([]byte, error) {
 	var c columns
-	classes, groups, sets := map[history.Class]int32{}, map[ci.GroupID]int32{}, map[history.SetID]int32{}
-	// Most failures share a class by pointer, which is far quicker to look up.
-	shared := map[*history.Class]int32{}
+	var speller history.Speller
+	sets := map[history.SetID]int32{}
 	for _, r := range records {
 		c.Runs = append(c.Runs, run{
 			r.Run, r.ID, r.Revision, r.Cases, r.Warnings, r.Aggregated, r.Expired, r.Children,
-			intern(sets, &c.Sets, r.ListedSet), intern(sets, &c.Sets, r.SkippedSet), r.Results, int32(len(r.Stored)),
+			history.Intern(sets, &c.Sets, r.ListedSet), history.Intern(sets, &c.Sets, r.SkippedSet), r.Results, int32(len(r.Stored)),
 		})
-		for position, f := range r.Stored {
-			class, known := shared[f.Class]
-			if !known {
-				class = intern(classes, &c.Classes, *f.Class)
-				shared[f.Class] = class
-			}
-			c.Class, c.Group, c.Test = append(c.Class, class), append(c.Group, intern(groups, &c.Groups, f.Group)), append(c.Test, int32(f.Test))
-			c.Ordinal, c.Wraps = append(c.Ordinal, f.Ordinal-int32(position)), append(c.Wraps, f.Wraps)
+		for position := range r.Stored {
+			row := speller.Row(r.StoredAt(position))
+			c.Class, c.Group, c.Test = append(c.Class, row.Class), append(c.Group, row.Group), append(c.Test, int32(row.Test))
+			c.Ordinal, c.Wraps = append(c.Ordinal, row.Ordinal-int32(position)), append(c.Wraps, row.Wraps)
 		}
 	}
+	c.Classes, c.Groups = speller.Classes, speller.Groups
 	return Pack(&c)
-}
-
-func intern[Value comparable](numbers map[Value]int32, values *[]Value, value Value) int32 {
-	n := history.Number(numbers, value)
-	if int(n) == len(*values) {
-		*values = append(*values, value)
-	}
-	return n
 }
 
 var errColumns = errors.New("the columns do not fit together")
@@ -83,27 +70,29 @@ func Decode(packed []byte) ([]*history.Record, error) {
 	if len(c.Group) != n || len(c.Test) != n || len(c.Ordinal) != n || len(c.Wraps) != n || !within(c.Classes, c.Class...) || !within(c.Groups, c.Group...) {
 		return nil, errColumns
 	}
-	failures, all, records := make([]history.StoredFailure, n), make([]history.Record, len(c.Runs)), make([]*history.Record, len(c.Runs))
-	at := 0
+	failures, all, records := make([]history.Row, n), make([]history.Record, len(c.Runs)), make([]*history.Record, len(c.Runs))
+	texts := map[string]string{}
+	dictionary, at := &history.Dictionary{Classes: c.Classes, Groups: c.Groups}, 0
 	for i, r := range c.Runs {
 		if r.Failures < 0 || at+int(r.Failures) > n || !within(c.Sets, r.Listed, r.Skipped) {
 			return nil, errColumns
 		}
 		stored := failures[at : at+int(r.Failures) : at+int(r.Failures)]
 		for position := range stored {
-			stored[position] = history.StoredFailure{
-				Class: &c.Classes[c.Class[at]], Group: c.Groups[c.Group[at]], Test: history.TestID(c.Test[at]),
-				Ordinal: c.Ordinal[at] + int32(position), Wraps: c.Wraps[at],
-			}
+			stored[position] = history.Row{Class: c.Class[at], Group: c.Group[at], Test: history.TestID(c.Test[at]), Ordinal: c.Ordinal[at] + int32(position), Wraps: c.Wraps[at]}
 			at++
 		}
-		// Shared strings take less room and compare by pointer.
-		for _, text := range []*string{&r.Source, &r.Job, &r.Repo, &r.Branch, (*string)(&r.Result), (*string)(&r.Type), &r.RerunCommand} {
-			*text = unique.Make(*text).Value()
+		// Shared strings take less room.
+		for _, text := range []*string{&r.Source, &r.Job, &r.Repo, &r.Branch, (*string)(&r.Result), (*string)(&r.Type), &r.RerunCommand, &r.Commit, &r.Payload, &r.Cluster, &r.Description} {
+			if shared, known := texts[*text]; known {
+				*text = shared
+			} else {
+				texts[*text] = *text
+			}
 		}
 		all[i] = history.Record{
 			Run: r.Run, ID: r.ID, Revision: r.Revision, Cases: r.Cases, Warnings: r.Warnings, Aggregated: r.Aggregated, Expired: r.Expired,
-			Children: r.Children, ListedSet: c.Sets[r.Listed], SkippedSet: c.Sets[r.Skipped], Results: r.Results, Stored: stored,
+			Children: r.Children, ListedSet: c.Sets[r.Listed], SkippedSet: c.Sets[r.Skipped], Results: r.Results, Stored: stored, Dictionary: dictionary,
 		}
 		records[i] = &all[i]
 	}

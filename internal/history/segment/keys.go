@@ -65,8 +65,8 @@ func Sightings(records []*history.Record) map[Key]Sighting {
 			}
 			sightings[key] = s
 		}
-		for _, failure := range record.Stored {
-			if failure.Kind != ci.KindWrapper {
+		for position := range record.Stored {
+			if failure := record.StoredAt(position); failure.Kind != ci.KindWrapper {
 				see(GroupKey(failure.Group))
 			}
 		}

@@ -24,7 +24,7 @@ func TestASegmentGivesBackItsRuns(t *testing.T) {
 		for _, record := range w.Records {
 			record.Listed, record.Skipped, record.Info = nil, nil, ci.Job{}
 			record.ListedSet[0], record.Private = rapid.Byte().Draw(t, "set"), rapid.Bool().Draw(t, "private")
-			if record.Stored = append(record.Stored, historytest.Assertion(9)); rapid.Bool().Draw(t, "read again") {
+			if len(record.Stored) > 0 && rapid.Bool().Draw(t, "read again") {
 				record.Stored[0].Ordinal, record.Stored[0].Wraps, record.Warnings = 7, 1, []string{"cut short"}
 			}
 		}
@@ -33,7 +33,7 @@ func TestASegmentGivesBackItsRuns(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := segment.Decode(packed)
-		if err != nil || !slices.EqualFunc(got, w.Records, func(a, b *history.Record) bool { return reflect.DeepEqual(a, b) }) {
+		if err != nil || !slices.EqualFunc(got, w.Records, sameRecord) {
 			t.Fatalf("got %+v, %v; want %+v", got, err, w.Records)
 		}
 
@@ -71,4 +71,18 @@ func BenchmarkDay(b *testing.B) {
 			_, _ = segment.Decode(packed)
 		}
 	})
+}
+
+func sameRecord(a, b *history.Record) bool {
+	spelledOut := func(record history.Record) (history.Record, []history.StoredFailure) {
+		var failures []history.StoredFailure
+		for position := range record.Stored {
+			failures = append(failures, record.StoredAt(position))
+		}
+		record.Stored, record.Dictionary = nil, nil
+		return record, failures
+	}
+	runA, failuresA := spelledOut(*a)
+	runB, failuresB := spelledOut(*b)
+	return reflect.DeepEqual(runA, runB) && reflect.DeepEqual(failuresA, failuresB)
 }

@@ -53,7 +53,7 @@ func (in *scope) chart() Chart {
 			counts[label] = make([]int, bars)
 		}
 		for failure := range in.CausesIn(in.filter) {
-			counts[slices.Index(ci.Labels[:], failure.Label())][bar(failure.Run.Finished)]++
+			counts[failure.LabelIndex()][bar(failure.Run.Finished)]++
 		}
 		return counts
 	})

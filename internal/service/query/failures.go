@@ -133,7 +133,7 @@ func newFailure(f *history.Failure) Failure {
 		ID: f.ID(), Run: f.Run.Path, RunID: f.Run.ID, Job: f.Run.Job, BuildID: f.Run.BuildID, Finished: f.Run.Finished,
 		TestID: f.Test, Kind: f.Kind, Wrapper: f.Kind == ci.KindWrapper, Aggregated: f.Kind == ci.KindAggregated,
 		Stage: f.Stage, Flaked: f.Flaked, Informing: f.Informing, Consequence: f.Consequence,
-		Label: f.Label(), Confidence: f.Confidence(), Corrected: f.Basis == history.Corrected,
+		Label: f.Label(), Confidence: f.Confidence(), Corrected: f.Basis() == history.Corrected,
 		Rule: f.Rule, GroupID: f.Group.ID, IncidentID: incidentID(f.Run.In, f),
 	}
 	if pull, ok := f.Run.Pull(); ok {

@@ -238,7 +238,7 @@ func (d *shiftScope) newGroup(impact *history.Impact) Group {
 	spread := d.withOlder(d.spreadOf(impact.Group), d.olderSpreads[id])
 	example := spread.example
 	group := Group{
-		ID: id, Label: example.Label(), Confidence: example.Confidence(), Corrected: example.Basis == history.Corrected,
+		ID: id, Label: example.Label(), Confidence: example.Confidence(), Corrected: example.Basis() == history.Corrected,
 		Stage: example.Stage, Example: example.ID(),
 		Failures: int(impact.Failures), Runs: int(impact.Runs), FailedRuns: int(impact.FailedRuns),
 		BlockingRuns: int(impact.BlockingRuns), Pulls: int(impact.Pulls), Score: impact.Score(),

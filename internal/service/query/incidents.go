@@ -269,7 +269,7 @@ func (s *Service) newIncident(d *shiftScope, row *ranked) Incident {
 		Subject:  example.Subject, Suspects: s.suspectsOf(d.Snapshot, row.Incident),
 	}
 	item.Example, item.Label, item.Confidence, item.Stage = example.ID(), example.Label(), example.Confidence(), example.Stage
-	item.Corrected, item.Jobs, item.Tests, item.Trend = example.Basis == history.Corrected, len(spread.runsByJob), len(spread.failuresByTest), spread.trend
+	item.Corrected, item.Jobs, item.Tests, item.Trend = example.Basis() == history.Corrected, len(spread.runsByJob), len(spread.failuresByTest), spread.trend
 	item.FirstSeen, item.New, item.Holding = firstSeen(row.Incident), d.isNewIncident(row.Incident), row.holding
 	item.Assignment, item.Bugs, item.Stopped = people.Assignment, orEmpty(people.bugs), row.stopped || verified(people.bugs)
 	// Where nobody knows what failed, the test that noticed says nothing of whose it is.

@@ -1,8 +1,6 @@
 package query
 
 import (
-	"slices"
-
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -50,7 +48,7 @@ func sumUpOverview(week *scope) (*overview, error) {
 	for failure := range week.CausesIn(week.filter) {
 		hour := failure.Run.Finished.Unix() / 3600
 		counts := o.Hours[hour]
-		counts[slices.Index(ci.Labels[:], failure.Label())]++
+		counts[failure.LabelIndex()]++
 		o.Hours[hour] = counts
 	}
 	// Every snapshot has the marked outages of all time.

@@ -41,7 +41,7 @@ func (in *scope) findSpread(group *history.Group) spread {
 		}
 		found.trend[step]++
 		found.failuresByTest[failure.Test]++
-		label := slices.Index(ci.Labels[:], failure.Label())
+		label := failure.LabelIndex()
 		// The part of a merged group that needs a person speaks for it.
 		if !group.PartlyReal() || !failure.Infra() {
 			found.labels[label]++
