@@ -48,19 +48,21 @@ type dayChange struct {
 func (s *Store) buildSegment(ctx context.Context, day segment.Day) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		changes := map[history.RunID]dayChange{}
-		var revision int64
+		var revision, countsRevision int64
 		var body []byte
 		batch := &pgx.Batch{}
 		// A crash loses this commit as a whole, and the changes are then still there to build from.
 		batch.Queue(`SELECT set_config('synchronous_commit', 'off', true), pg_advisory_xact_lock($1, $2)`, lockSegments, day)
-		batch.Queue(`SELECT coalesce(max(revision), 0), (SELECT body FROM segments WHERE day = $1) FROM segments WHERE day = $1`, day).
-			QueryRow(func(row pgx.Row) error { return row.Scan(&revision, &body) })
+		batch.Queue(`SELECT coalesce(max(revision), 0), coalesce(max(counts_revision), 0), (SELECT body FROM segments WHERE day = $1) FROM segments WHERE day = $1`, day).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&revision, &countsRevision, &body) })
 		batch.Queue(`WITH taken AS (DELETE FROM run_changes WHERE day = $1 RETURNING *) SELECT run_id, revision, expired FROM taken ORDER BY revision`, day).
 			Query(func(rows pgx.Rows) error {
 				var id history.RunID
 				var change dayChange
 				_, err := pgx.ForEachRow(rows, []any{&id, &change.revision, &change.expired}, func() error {
-					changes[id], revision = change, max(revision, change.revision)
+					if changes[id], revision = change, max(revision, change.revision); change.expired == nil {
+						countsRevision = max(countsRevision, change.revision)
+					}
 					return nil
 				})
 				return err
@@ -76,7 +78,7 @@ func (s *Store) buildSegment(ctx context.Context, day segment.Day) error {
 		if err != nil {
 			return err
 		}
-		return writeSegment(ctx, tx, &segment.Segment{Day: day, Revision: revision, Records: after}, before)
+		return writeSegment(ctx, tx, &segment.Segment{Day: day, Revision: revision, Records: after}, countsRevision, before)
 	})
 }
 
@@ -140,7 +142,7 @@ func applyChanges(ctx context.Context, tx pgx.Tx, day segment.Day, before []*his
 	return after, nil
 }
 
-func writeSegment(ctx context.Context, tx pgx.Tx, day *segment.Segment, before []*history.Record) error {
+func writeSegment(ctx context.Context, tx pgx.Tx, day *segment.Segment, countsRevision int64, before []*history.Record) error {
 	batch := &pgx.Batch{}
 	queueKeys(batch, day.Day, segment.Sightings(before), segment.Sightings(day.Records))
 	if len(day.Records) == 0 {
@@ -152,10 +154,10 @@ func writeSegment(ctx context.Context, tx pgx.Tx, day *segment.Segment, before [
 		return err
 	}
 	sum := segment.Summarise(day.Records)
-	const columns = `revision, built_at, weight, private, first_started, last_finished, stored, stored_public, sets, body`
-	const values = `$2, now(), $3, $4, $5, $6, $7, $8, $9, $10`
+	const columns = `revision, built_at, weight, private, first_started, last_finished, stored, stored_public, sets, body, counts_revision`
+	const values = `$2, now(), $3, $4, $5, $6, $7, $8, $9, $10, $11`
 	batch.Queue(`INSERT INTO segments (day, `+columns+`) VALUES ($1, `+values+`) ON CONFLICT (day) DO UPDATE SET (`+columns+`) = (`+values+`)`,
-		day.Day, day.Revision, sum.Weight, sum.Private, sum.FirstStarted, sum.LastFinished, countsArray(sum.Stored), countsArray(sum.StoredPublic), setsOf(day.Records), body)
+		day.Day, day.Revision, sum.Weight, sum.Private, sum.FirstStarted, sum.LastFinished, countsArray(sum.Stored), countsArray(sum.StoredPublic), setsOf(day.Records), body, countsRevision)
 	return tx.SendBatch(ctx, batch).Close()
 }
 

@@ -57,12 +57,6 @@ func (e *Evidence) hits() (hits []Hit) {
 	return hits
 }
 
-// Has reports whether a failure of the snapshot is the bug's.
-func (e *Evidence) Has(failure *history.Failure) bool {
-	_, found := slices.BinarySearchFunc(e.Failures, failure, history.CompareFailures)
-	return found
-}
-
 // Found is what a bug's match needs from outside a snapshot.
 type Found struct {
 	// Tests are those that the match names.
@@ -157,12 +151,6 @@ func Gather(s *history.Snapshot, bug *history.Bug, found Found, past *Totals) *E
 	if e.recurs() {
 		e.Recurrences, e.own = e.sinceFix, append(e.own, e.sinceFix...)
 	}
-	// Thousands of bugs can each hold a common cause's failures, so none keeps room to spare, or one list twice.
-	if e.Failures = slices.Clone(e.Failures); slices.Equal(e.own, e.Failures) {
-		e.own = e.Failures
-	} else {
-		e.own = slices.Clone(e.own)
-	}
 	e.findCauses()
 	return e
 }
@@ -200,6 +188,8 @@ func (e *Evidence) findCauses() {
 	if e.groups == nil {
 		e.groups = map[ci.GroupID]GroupTotals{}
 	}
+	// The snapshot's own example takes the place of an older one, which retention may have taken since.
+	exemplified := make([]bool, len(e.snapshot.Groups))
 	for _, failure := range e.Failures {
 		// A group that holds only wrappers is no cause.
 		if len(failure.Group.Failures) == 0 || !e.cause.names(failure) && !e.cause.explains(failure) {
@@ -208,8 +198,8 @@ func (e *Evidence) findCauses() {
 		group := e.groups[failure.Group.ID]
 		group.Failures++
 		group.Known = group.Known || e.cause.names(failure) || failure.Run.Started.Before(e.Bug.CreatedAt)
-		if group.Example == 0 && !failure.Run.Expired {
-			group.Example = failure.Inner().ID()
+		if !exemplified[failure.Group.Index] && !failure.Run.Expired {
+			group.Example, exemplified[failure.Group.Index] = failure.Inner().ID(), true
 		}
 		e.groups[failure.Group.ID] = group
 	}
@@ -221,5 +211,5 @@ func (e *Evidence) findCauses() {
 	}
 }
 
-// ExampleOf returns the first failure that the bug has in one of its Causes and that retention has not taken, or 0.
+// ExampleOf returns a failure that the bug has in one of its Causes, or 0.
 func (e *Evidence) ExampleOf(cause ci.GroupID) history.FailureID { return e.groups[cause].Example }

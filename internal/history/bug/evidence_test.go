@@ -119,7 +119,7 @@ func TestAPayloadBuiltBeforeTheFixLacksIt(t *testing.T) {
 	var w historytest.World
 	w.Play("a", 0, fivePercent+"..")
 	w.Play("a", 0, "F")[0].Payload = "4.18.0-0.nightly-" + historytest.HoursIn(99).Format("2006-01-02-150405")
-	if got := gather(&w, fixedAt(100)).State(); got != history.Verifying {
+	if got := gather(&w, fixedAt(100)).Progress().State; got != history.Verifying {
 		t.Errorf("fix is %s", got)
 	}
 }
@@ -146,7 +146,7 @@ func TestACauseThatNeverRepeatsItsWordsStillRecurs(t *testing.T) {
 		failure.Group = ci.GroupID(10 + n)
 		w.Periodic("a", float64(len(w.Records)), failure)
 	}
-	if got := gather(&w, fixedAt(50)).State(); got != history.Recurred {
+	if got := gather(&w, fixedAt(50)).Progress().State; got != history.Recurred {
 		t.Errorf("fix is %s", got)
 	}
 }
@@ -182,7 +182,7 @@ func TestOnlyAnAggregatorsOwnRunsVerifyItsBug(t *testing.T) {
 	if got := describeFix(gather(&w, fixedAt(6))); got != "verifying 2/5" {
 		t.Errorf("fix is %s", got)
 	}
-	if state := gather(&w, fixedAt(3)).State(); state != history.Recurred {
+	if state := gather(&w, fixedAt(3)).Progress().State; state != history.Recurred {
 		t.Errorf("a fix before its last failure is %s", state)
 	}
 }
@@ -191,7 +191,7 @@ func TestAnOpenBugStopsOnceItsSilenceIsUnlikely(t *testing.T) {
 	for quiet, want := range map[int]bool{0: true, 58: true, 59: false} {
 		var w historytest.World
 		w.Play("a", 0, fivePercent+historytest.Dots(quiet))
-		if d := gather(&w, history.BugFields{}); d.StillFailing() != want || d.State() != history.Open {
+		if d := gather(&w, history.BugFields{}); d.StillFailing() != want || d.Progress().State != history.Open {
 			t.Errorf("after %d quiet runs: %+v", quiet, d.Progress())
 		}
 	}

@@ -43,17 +43,6 @@ func (e *Evidence) Progress() Progress { return e.runs().Progress }
 // Recurred reports whether the cause has come back since the fix.
 func (e *Evidence) Recurred() bool { return e.Past.Recurrences+len(e.Recurrences) > 0 }
 
-// State returns the state of the fix. It looks at clean runs only where they decide it.
-func (e *Evidence) State() history.FixState {
-	switch {
-	case !e.Bug.Fixed():
-		return history.Open
-	case e.Recurred():
-		return history.Recurred
-	}
-	return e.Progress().State
-}
-
 // StillFailing reports whether the bug has shown, and has not since been quiet for longer than its rate explains.
 func (e *Evidence) StillFailing() bool {
 	progress := e.Progress()

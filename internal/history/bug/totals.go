@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-	"unique"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -143,18 +142,6 @@ func (e *Evidence) Totals() *Totals {
 		}
 	}
 	return t
-}
-
-// ShareNames makes totals that were just unpacked share their jobs' names with all others.
-func (t *Totals) ShareNames() {
-	byJob := make(map[string]int, len(t.ByJob))
-	for job, failures := range t.ByJob {
-		byJob[unique.Make(job).Value()] = failures
-	}
-	t.ByJob = byJob
-	for i := range t.Jobs {
-		t.Jobs[i].Job = unique.Make(t.Jobs[i].Job).Value()
-	}
 }
 
 func largest[Key cmp.Ordered, Value any](all map[Key]Value, size func(Value) int) map[Key]Value {

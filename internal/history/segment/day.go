@@ -72,8 +72,9 @@ func (s *Segment) Tests(public bool) *roaring.Bitmap {
 
 // Summary is what is known of a segment without loading it.
 type Summary struct {
-	Day      Day
-	Revision int64
+	Day Day
+	// CountsRevision is Revision, but for the runs that retention took, which count as before.
+	Revision, CountsRevision int64
 	// Weight follows the memory that the day takes in a snapshot. A failure weighs 1.
 	Weight int
 	// Private says that one of the runs is.

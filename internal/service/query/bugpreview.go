@@ -39,14 +39,14 @@ func (s *Service) PreviewBug(ctx context.Context, fields history.BugFields) (*Bu
 	limited, cancel := context.WithTimeoutCause(ctx, patternTime, errSlowPattern)
 	defer cancel()
 	all := &pasts{}
-	matches, err := v.matchesIn(limited, live, list)
+	in, err := v.gatherer(limited, live, list, filed)
 	if err == nil && v.quickToCount() {
 		all, err = v.count(limited, all, list, list.bugs)
 	}
 	if err != nil {
 		return nil, cmp.Or(context.Cause(limited), err)
 	}
-	return v.bugDetail(ctx, gather(live, filed, matches, v.pastOf(all, list, filed)))
+	return v.bugDetail(ctx, knownBug{filed, newBugState(in.gather(filed, v.pastOf(all, list, filed)), &live.Catalog, v.now)})
 }
 
 // with returns a list of one bug that is not stored. It keeps the others' patterns, so that their matches stay stored.

@@ -53,7 +53,7 @@ func (s *Service) Failure(ctx context.Context, id history.FailureID) (*FailureDe
 	if err != nil {
 		return nil, err
 	}
-	bugs, err := s.groupBugs(ctx)
+	_, bugs, err := s.bugBoard(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (s *Service) Failure(ctx context.Context, id history.FailureID) (*FailureDe
 		History: snapshot.Reason(failure), RuleLabel: failure.RuleLabel, RuleConfidence: failure.RuleConfidence,
 		RulesVersion: version, Correction: shownCorrection(ctx, snapshot.CorrectionOf(failure)),
 		Step: stored.Step, Suite: stored.Suite, Signature: stored.Signature.Text, Message: stored.Message.Body,
-		Bugs: orEmpty(bugs[failure.Group.ID]), InRun: briefRun(failure.Run), Stored: stored,
+		Bugs: orEmpty(bugs.linksOf(failure.Group.ID)), InRun: briefRun(failure.Run), Stored: stored,
 	}
 	if detail.Test, detail.Summary = stored.Name, verdict.Summary; !failure.Counted() {
 		detail.Wraps = failure.Inner().ID()

@@ -56,9 +56,10 @@ func (s *Service) audiences(e *edition) []*view {
 func (s *Service) Follow(ctx context.Context, logger *slog.Logger) {
 	s.following.Store(true)
 	defer s.following.Store(false)
-	var older sync.WaitGroup
-	defer older.Wait()
-	older.Go(func() { s.followOlder(ctx, logger) })
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	workers.Go(func() { s.followOlder(ctx, logger) })
+	workers.Go(func() { s.followBugs(ctx, logger) })
 	for {
 		began := time.Now()
 		if err := s.CatchUp(ctx); err != nil && ctx.Err() == nil {
@@ -72,10 +73,34 @@ func (s *Service) Follow(ctx context.Context, logger *slog.Logger) {
 	}
 }
 
-func (s *Service) wakeForOlder() {
+func wake(worker chan struct{}) {
 	select {
-	case s.olderChanged <- struct{}{}:
+	case worker <- struct{}{}:
 	default:
+	}
+}
+
+// followBugs works out the bugs' states where requests don't. That takes at most a tenth of one core, unless somebody waits for it.
+func (s *Service) followBugs(ctx context.Context, logger *slog.Logger) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.bugsChanged:
+		}
+		began := time.Now()
+		for _, public := range []bool{false, true} {
+			if have := s.current.Load(); have != nil && (!public || s.publicAsked.Load()) {
+				if err := s.present(have.edition, public).refreshStates(ctx); err != nil && ctx.Err() == nil {
+					logger.Warn("cannot bring the bugs up to date", "error", err)
+				}
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-s.bugsAwaited:
+		case <-time.After(min(10*time.Since(began), time.Minute)):
+		}
 	}
 }
 
@@ -165,18 +190,19 @@ func (v *view) warm(ctx context.Context) error {
 		table.Flakes()
 	}
 	if v.olderWaits() {
-		v.service.wakeForOlder()
+		wake(v.service.olderChanged)
 	}
+	return v.warmBugs(ctx)
+}
+
+func (v *view) warmBugs(ctx context.Context) error {
 	board, err := v.board(ctx)
 	if err != nil {
 		return err
 	}
-	for _, evidence := range board.bugs {
-		evidence.State()
-	}
-	// The clues of one audience are kept at a time.
-	if !v.public {
-		_, err = v.service.cluesOfBugs(ctx, board)
+	live, err := v.live(ctx)
+	if err == nil {
+		_, err = v.cluesOfBugs(ctx, board, live.Snapshot)
 	}
 	return err
 }

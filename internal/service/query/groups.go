@@ -123,7 +123,7 @@ func (s *Service) GroupsByID(ctx context.Context, ids []ci.GroupID) ([]Group, er
 type shiftScope struct {
 	*scope
 	assignments map[ci.GroupID]store.Assignment
-	bugs        map[ci.GroupID][]BugLink
+	bugs        *bugBoard
 	// olderSpreads holds those of the groups that groupItems was last called for.
 	olderSpreads map[ci.GroupID][]*olderSpread
 	// handoff is the last one, or nil. shiftStart is its time, or else a day ago.
@@ -147,11 +147,9 @@ func (s *Service) shiftScope(ctx context.Context, f Filter) (*shiftScope, error)
 	if d.assignments, err = s.store.Assignments(ctx, moment, currentIn(in.Snapshot)); err != nil {
 		return nil, err
 	}
-	board, err := in.view.board(ctx)
-	if err != nil {
+	if d.bugs, err = in.view.board(ctx); err != nil {
 		return nil, err
 	}
-	d.bugs = board.byGroup
 	if d.handoff, err = s.store.LastHandoff(ctx, moment); d.handoff != nil {
 		if d.shiftStart = d.handoff.At; IsPublicOnly(ctx) {
 			// Whoever wrote these could see every run.
@@ -244,7 +242,7 @@ func (d *shiftScope) newGroup(impact *history.Impact) Group {
 		BlockingRuns: int(impact.BlockingRuns), Pulls: int(impact.Pulls), Score: impact.Score(),
 		Jobs: len(spread.runsByJob), Tests: len(spread.failuresByTest), Trend: spread.trend,
 		FirstSeen: example.Run.Finished, LastSeen: example.Run.Finished, New: d.isNew(impact.Group),
-		Holding: d.Holding()[impact.Group], Assignment: d.assignments[id], Bugs: orEmpty(d.bugs[id]),
+		Holding: d.Holding()[impact.Group], Assignment: d.assignments[id], Bugs: orEmpty(d.bugs.linksOf(id)),
 	}
 	if len(impact.Group.Failures) > 0 {
 		group.FirstSeen = impact.Group.Failures[0].Run.Finished

@@ -225,7 +225,7 @@ func (d *shiftScope) attachedTo(of *incident.Incident) (a attached) {
 		if i == 0 || a.SnoozedUntil != nil && (own.SnoozedUntil == nil || own.SnoozedUntil.Before(*a.SnoozedUntil)) {
 			a.SnoozedUntil = own.SnoozedUntil
 		}
-		if bugs := d.bugs[member.Group.ID]; a.bugs == nil {
+		if bugs := d.bugs.linksOf(member.Group.ID); a.bugs == nil {
 			a.bugs = bugs
 		} else if len(bugs) > 0 {
 			a.bugs = slices.Concat(a.bugs, bugs)

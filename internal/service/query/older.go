@@ -39,7 +39,7 @@ func (v *view) stretches(ctx context.Context, weeks []segment.Day, filter histor
 		if len(all) == 0 || all[len(all)-1].filter != clipped {
 			all = append(all, stretch{filter: clipped})
 		}
-		last, stamp := &all[len(all)-1], v.sealStamp(week).with(int64(corrected[week]), int64(len(v.curation.Respelled)), int64(len(v.curation.Successors)))
+		last, stamp := &all[len(all)-1], v.sealStamp(week).with(int64(v.daysStamp(week, week+segment.Week)), int64(corrected[week]), int64(len(v.curation.Respelled)), int64(len(v.curation.Successors)))
 		last.weeks, last.stamps, last.stamp = append(last.weeks, week), append(last.stamps, stamp), last.stamp.with(int64(stamp))
 	}
 	return all, err

@@ -92,7 +92,7 @@ func (s *Service) Pull(ctx context.Context, q PullQuery) (*Pull, error) {
 	if err != nil {
 		return nil, err
 	}
-	bugs, err := s.groupBugs(ctx)
+	_, bugs, err := s.bugBoard(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (s *Service) Pull(ctx context.Context, q PullQuery) (*Pull, error) {
 		}
 		*pull.countOf(judged.Blame) += len(judged.Failures)
 		cause := newPullCause(judged, pull.Failures[first])
-		cause.Action, cause.Evidence, cause.Bugs = verdicts[cause.ID].Action, orEmpty(verdicts[cause.ID].Evidence), orEmpty(bugs[cause.GroupID])
+		cause.Action, cause.Evidence, cause.Bugs = verdicts[cause.ID].Action, orEmpty(verdicts[cause.ID].Evidence), orEmpty(bugs.linksOf(cause.GroupID))
 		cause.DecidedBy = verdicts[cause.ID].DecidedBy
 		pull.Causes = append(pull.Causes, cause)
 	}

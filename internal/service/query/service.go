@@ -53,7 +53,9 @@ type Service struct {
 	publicAsked atomic.Bool
 	// olderChanged wakes Follow's work on the older weeks.
 	olderChanged chan struct{}
-	following    atomic.Bool
+	// bugsChanged wakes its work on the bugs' states, and bugsAwaited ends the pause after that.
+	bugsChanged, bugsAwaited chan struct{}
+	following                atomic.Bool
 	// applying counts the calls of Apply that are under way.
 	applying atomic.Int32
 
@@ -84,6 +86,7 @@ func New(db *store.Store, options Options) *Service {
 	s := &Service{
 		store: db, jobs: options.Jobs, now: options.Now, wide: wideWeight, lookups: newLookups(options.Changes),
 		newest: make(chan *edition, 1), building: make(chan struct{}, 1), olderChanged: make(chan struct{}, 1),
+		bugsChanged: make(chan struct{}, 1), bugsAwaited: make(chan struct{}, 1),
 	}
 	if s.now == nil {
 		s.now = time.Now

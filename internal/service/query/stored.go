@@ -54,7 +54,11 @@ func (s *Service) stored(ctx context.Context, tolerated time.Duration) (all stor
 	}
 	if all.pending = board.uncounted + s.pendingSuspects(newest.Snapshot); v.olderWaits() {
 		all.pending++
-		s.wakeForOlder()
+		wake(s.olderChanged)
+	}
+	if board.states.From != v.bugsStamp(board.pasts) {
+		all.pending++
+		wake(s.bugsAwaited)
 	}
 	return all, nil
 }

@@ -268,13 +268,13 @@ func (in *scope) completeBreakage(detail *TestDetail) error {
 }
 
 func (s *Service) describeCauses(ctx context.Context, causes []TestCause) error {
-	bugs, err := s.groupBugs(ctx)
+	_, bugs, err := s.bugBoard(ctx)
 	if err != nil {
 		return err
 	}
 	headlines, err := s.store.Headlines(ctx, slicex.Map(causes, func(cause TestCause) history.FailureID { return cause.FailureID }))
 	for i := range causes {
-		causes[i].Summary, causes[i].Bugs = headlines[causes[i].FailureID].Summary, orEmpty(bugs[causes[i].GroupID])
+		causes[i].Summary, causes[i].Bugs = headlines[causes[i].FailureID].Summary, orEmpty(bugs.linksOf(causes[i].GroupID))
 	}
 	return err
 }

@@ -40,7 +40,8 @@ type caches struct {
 	segments *store.Segments
 	windows  *cache.Cache[windowKey, *window]
 	sums     *cache.Cache[any, any]
-	matches  *cache.Cache[segment.Day, store.Matches]
+	// matches is for the days of the live window.
+	matches, olderMatches *cache.Cache[segment.Day, dayMatches]
 	// liveTests is the catalog of the last live window, which most others need little more than.
 	liveTests atomic.Pointer[askedTests]
 	bugs      bugIndex
@@ -51,7 +52,8 @@ type caches struct {
 func (s *Service) newCaches() *caches {
 	c := &caches{
 		segments: s.store.NewSegments(s.jobs.Describe), windows: cache.New[windowKey, *window](windowsWeight),
-		sums: cache.New[any, any](sumsWeight), matches: cache.New[segment.Day, store.Matches](matchesWeight),
+		sums:    cache.New[any, any](sumsWeight),
+		matches: cache.New[segment.Day, dayMatches](matchesWeight), olderMatches: cache.New[segment.Day, dayMatches](matchesWeight / 8),
 	}
 	c.liveTests.Store(&askedTests{ids: roaring.New()})
 	return c
@@ -137,13 +139,22 @@ func (s stamp) with(values ...int64) stamp {
 }
 
 // totalsVersion must rise with every change to how seals, weekly totals or bugs' totals are worked out or packed.
-const totalsVersion = 2
+const totalsVersion = 3
 
 // daysStamp covers the runs of some days, and the configuration that they are read under.
 func (v *view) daysStamp(from, to segment.Day) stamp {
+	s := v.countsStamp(from, to)
+	for _, day := range v.between(from, to) {
+		s = s.with(day.Revision)
+	}
+	return s
+}
+
+// countsStamp is daysStamp for what retention does not change.
+func (v *view) countsStamp(from, to segment.Day) stamp {
 	s := stamp(xxhash.Sum64String(v.service.jobs.Text())).with(totalsVersion)
 	for _, day := range v.between(from, to) {
-		s = s.with(int64(day.Day), day.Revision, int64(day.Weight))
+		s = s.with(int64(day.Day), day.CountsRevision, int64(day.Weight))
 	}
 	return s
 }

@@ -130,7 +130,7 @@ func (v *view) seal(ctx context.Context, week segment.Day) (*history.Seal, error
 
 func (v *view) sealStamp(week segment.Day) stamp {
 	from, to := week-daysBefore, week+segment.Week+daysAfter
-	stamp := v.daysStamp(from, to)
+	stamp := v.countsStamp(from, to)
 	for _, c := range v.overlay.Corrections() {
 		// A run can end well after its day, so only the start of a marked outage rules a week out.
 		if c.Alias != nil || c.Outage != nil && c.Outage.End.After(from.Start()) && c.Outage.Start.Before((to+segment.Week).Start()) {
