@@ -188,11 +188,11 @@ func TestAMergeSpreadsNoExcuse(t *testing.T) {
 		w.Correct(history.Change{Relabel: &history.Relabel{Label: ci.InfraError, Group: 1}})
 		w.Correct(history.Change{Merge: &merge})
 		s := w.Snapshot()
-		if got := labels(s); !slices.Equal(got, []ci.Label{ci.InfraError, ci.InfraError, ci.CodeFailure}) || s.Ranked(history.Filter{})[0].Infra() {
-			t.Errorf("%+v gives %v; infra as a whole: %v", merge, got, s.Ranked(history.Filter{})[0].Infra())
+		if got := labels(s); !slices.Equal(got, []ci.Label{ci.InfraError, ci.InfraError, ci.CodeFailure}) || ranked(s, history.Filter{})[0].Infra() {
+			t.Errorf("%+v gives %v; infra as a whole: %v", merge, got, ranked(s, history.Filter{})[0].Infra())
 		}
 		w.Correct(history.Change{Relabel: &history.Relabel{Label: ci.InfraError, Group: 1}})
-		if !w.Snapshot().Ranked(history.Filter{})[0].Infra() {
+		if !ranked(w.Snapshot(), history.Filter{})[0].Infra() {
 			t.Errorf("%+v: a label given after the merge does not cover it all", merge)
 		}
 	}

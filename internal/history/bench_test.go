@@ -14,11 +14,11 @@ func BenchmarkSnapshot(b *testing.B) {
 	}
 }
 
-func BenchmarkRanked(b *testing.B) {
+func BenchmarkImpacts(b *testing.B) {
 	s := historytest.Large(20_000).Snapshot()
 	var filter history.Filter
 	for b.Loop() {
 		filter.Since = filter.Since.Add(1) // a new key, so that nothing is memoised
-		s.Ranked(filter)
+		s.Impacts(filter)
 	}
 }

@@ -29,6 +29,7 @@ const (
 	blocks  bits = 1 << 9
 	// infraByText marks a failure that its own text shows to be infra.
 	infraByText bits = 1 << 10
+	listed      bits = 1 << 11
 
 	confidenceShift, basisShift, positionShift = 3, 5, 12
 )
@@ -54,7 +55,7 @@ var confidences = [...]ci.Confidence{low: ci.Low, medium: ci.Medium, high: ci.Hi
 
 // bitsOf returns those of a class's failures, as far as they don't depend on the run.
 func bitsOf(class *Class) bits {
-	f := Failure{Class: class}
+	f := Failure{Class: class, bits: listed}
 	if f.setVerdict(labelIndex(class.RuleLabel), confidenceIndex(class.RuleConfidence), TextAlone); f.Infra() {
 		f.bits |= infraByText
 	}
@@ -107,7 +108,7 @@ func CompareFailures(a, b *Failure) int { return int(a.Index() - b.Index()) }
 
 // Listed reports whether the failure is of a test in its run's reports. Only a failed run's
 // log is read, so a test found there alone has no passes to set against its failures.
-func (f *Failure) Listed() bool { return f.Test != 0 && f.Run.Listed.Contains(uint32(f.stored().Test)) }
+func (f *Failure) Listed() bool { return f.Test != 0 && f.bits&listed != 0 }
 
 // Label returns the label in force, a person's correction included.
 func (f *Failure) Label() ci.Label { return ci.Labels[f.LabelIndex()] }

@@ -79,6 +79,22 @@ func (s *Snapshot) CountedIn(f Filter) iter.Seq[*Failure] {
 	}
 }
 
+// Within yields those of some failures, in the snapshot's order, that pass the filter with their runs.
+func (s *Snapshot) Within(f *Filter, failures []*Failure) iter.Seq[*Failure] {
+	return func(yield func(*Failure) bool) {
+		var run *Run
+		var passes bool
+		for _, failure := range failures {
+			if failure.Run != run {
+				run, passes = failure.Run, f.HasRun(failure.Run)
+			}
+			if passes && s.HasFailure(f, failure) && !yield(failure) {
+				return
+			}
+		}
+	}
+}
+
 // CausesIn yields, for each red run that passes the filter, one failure of each group that turned it red.
 func (s *Snapshot) CausesIn(f Filter) iter.Seq[*Failure] {
 	return func(yield func(*Failure) bool) {

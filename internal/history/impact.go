@@ -3,8 +3,6 @@ package history
 import (
 	"cmp"
 	"slices"
-
-	"github.com/flotsam-ci/flotsam/internal/ci"
 )
 
 // Impact is what one group did to the runs that pass a filter.
@@ -57,6 +55,14 @@ func (h *Harm) Add(other Harm) {
 // counting runs keeps one collapsed cluster from outranking a daily failure.
 func (h *Harm) Score() float64 { return float64(h.tenths()) / 10 }
 
+// CompareHarms puts the worse first. Ties go to the newer.
+func CompareHarms(a, b *Harm) int {
+	if a.tenths() != b.tenths() {
+		return int(b.tenths() - a.tenths())
+	}
+	return cmp.Or(cmp.Compare(b.Failures, a.Failures), cmp.Compare(b.FirstSeen, a.FirstSeen))
+}
+
 func (h *Harm) tenths() int32 {
 	return 30*h.BlockingRuns + 20*h.Pulls + 10*(h.FailedRuns-h.BlockingRuns) + (h.Runs - h.FailedRuns)
 }
@@ -74,84 +80,44 @@ func (s *Snapshot) Impacts(f Filter) []Impact {
 	return slices.DeleteFunc(impacts, func(impact Impact) bool { return impact.Group == nil })
 }
 
-// Ranked is Rank of Impacts, worked out once.
-func (s *Snapshot) Ranked(f Filter) []*Impact {
-	type rankedKey Filter
-	return Memo(s, rankedKey(f), func() []*Impact { return Rank(s.Impacts(f)) })
-}
-
-// Rank returns the impacts of the groups that still have a failure to show, worst first. Ties go to the newer group.
-func Rank(impacts []Impact) []*Impact {
-	// Sorting small values, not pointers, keeps the comparisons in the cache.
-	type entry struct {
-		score, failures, index int32
-		first                  int64
-		id                     ci.GroupID
-	}
-	entries := make([]entry, 0, len(impacts))
-	for i := range impacts {
-		if impact := &impacts[i]; impact.Stored {
-			entries = append(entries, entry{impact.tenths(), impact.Failures, int32(i), impact.FirstSeen, impact.Group.ID})
-		}
-	}
-	slices.SortFunc(entries, func(a, b entry) int {
-		if a.score != b.score {
-			return int(b.score - a.score)
-		}
-		return cmp.Or(int(b.failures-a.failures), int(b.first-a.first), cmp.Compare(b.id, a.id))
-	})
-	ranked := make([]*Impact, len(entries))
-	for i, entry := range entries {
-		ranked[i] = &impacts[entry.index]
-	}
-	return ranked
-}
-
 // ImpactOf returns one group's impact. Its Last is nil if no failure passes the filter.
 func (s *Snapshot) ImpactOf(group *Group, f Filter) *Impact {
-	var runs []*Run
-	for _, failure := range group.Failures {
-		if (len(runs) == 0 || runs[len(runs)-1] != failure.Run) && f.HasRun(failure.Run) {
-			runs = append(runs, failure.Run)
-		}
-	}
+	failures := slices.AppendSeq(make([]*Failure, 0, len(group.Failures)), s.Within(&f, group.Failures))
 	impact := &Impact{Group: group}
-	s.tally(&f, runs, func(failure *Failure) *Impact {
-		if failure.Group != group {
-			return nil
-		}
-		return impact
-	})
+	for _, at := range byPull(len(failures), func(i int) *Run { return failures[i].Run }) {
+		impact.add(failures[int32(at)])
+	}
 	return impact
 }
 
 // Tally adds each counted failure within the filter to the impact that impactOf gives for it, if any.
 func (s *Snapshot) Tally(f Filter, impactOf func(*Failure) *Impact) {
-	s.tally(&f, s.RunsIn(f), impactOf)
-}
-
-// tally visits each pull request's runs together, so that counting distinct
-// runs and pull requests takes a marker for each group and no sets.
-func (s *Snapshot) tally(f *Filter, runs []*Run, impactOf func(*Failure) *Impact) {
-	order := make([]int64, len(runs))
-	for at, run := range runs {
-		order[at] = int64(run.PullNumber)<<32 | int64(at)
-	}
-	slices.Sort(order)
-	for n, key := range order {
-		run := runs[int32(key)]
+	runs := s.RunsIn(f)
+	for _, at := range byPull(len(runs), func(i int) *Run { return runs[i] }) {
+		run := runs[int32(at)]
 		for i := range run.Failures {
-			if failure := &run.Failures[i]; failure.Counted() && s.HasFailure(f, failure) {
+			if failure := &run.Failures[i]; failure.Counted() && s.HasFailure(&f, failure) {
 				if impact := impactOf(failure); impact != nil {
-					impact.add(failure, int32(n+1))
+					impact.add(failure)
 				}
 			}
 		}
 	}
 }
 
-func (i *Impact) add(failure *Failure, runNumber int32) {
-	run := failure.Run
+// byPull returns the places of n runs in the low halves of numbers, with each pull request's together.
+// Counting distinct runs and pull requests then takes a marker for each group and no sets.
+func byPull(n int, run func(i int) *Run) []int64 {
+	order := make([]int64, n)
+	for at := range order {
+		order[at] = int64(run(at).PullNumber)<<32 | int64(at)
+	}
+	slices.Sort(order)
+	return order
+}
+
+func (i *Impact) add(failure *Failure) {
+	run, runNumber := failure.Run, failure.Run.Index+1
 	if i.Last == nil {
 		i.Group, i.Last, i.FirstSeen, i.LastSeen = failure.Group, failure, run.Finished.Unix(), run.Finished.Unix()
 		if i.OnePull = run.PullNumber != 0; i.OnePull {

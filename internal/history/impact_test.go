@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -22,7 +23,7 @@ func TestGroupsRankByRunsAndPullRequestsBlocked(t *testing.T) {
 	w.Presubmit("unit", 8, 3, historytest.Assertion(2))
 	w.Presubmit("unit", 7, 4, historytest.Assertion(2), historytest.Assertion(4))
 	var got []string
-	for _, impact := range w.Snapshot().Ranked(history.Filter{}) {
+	for _, impact := range ranked(w.Snapshot(), history.Filter{}) {
 		got = append(got, fmt.Sprint(int(impact.Group.ID), ":", impact.Score(), ":", impact.OnePull))
 	}
 	if want := []string{"2:13:false", "4:5:true", "1:1:false", "3:0.1:true"}; !slices.Equal(got, want) {
@@ -55,7 +56,7 @@ func TestImpactsAgreeWithCountingBySets(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		s := drawWorld(t).Snapshot()
 		filter := history.Filter{Since: historytest.HoursIn(3)}
-		for _, impact := range s.Ranked(filter) {
+		for _, impact := range ranked(s, filter) {
 			runs, red, pulls := map[*history.Run]bool{}, map[*history.Run]bool{}, map[ci.PullRef]bool{}
 			for _, failure := range impact.Group.Failures {
 				if !filter.HasRun(failure.Run) {
@@ -82,7 +83,7 @@ func TestTheOrderOfArrivalChangesNothing(t *testing.T) {
 		for failure := range s.CountedIn(history.Filter{}) {
 			lines = append(lines, fmt.Sprint(failure.Run.Path, failure.Confidence(), s.Reason(failure)))
 		}
-		for _, impact := range s.Ranked(history.Filter{}) {
+		for _, impact := range ranked(s, history.Filter{}) {
 			lines = append(lines, impact.Group.ID.String())
 		}
 		return lines
@@ -147,4 +148,14 @@ func TestARunDatedAheadChangesNoState(t *testing.T) {
 	if state := health.In(s, history.Filter{}).State(1); stopped || s.Holding()[s.Group(1)] != 1 || state != flake.Broken {
 		t.Errorf("stopped: %v; holds %d jobs; the test is %s", stopped, s.Holding()[s.Group(1)], state)
 	}
+}
+
+func ranked(s *history.Snapshot, f history.Filter) (worstFirst []*history.Impact) {
+	for _, impact := range s.Impacts(f) {
+		worstFirst = append(worstFirst, &impact)
+	}
+	slices.SortFunc(worstFirst, func(a, b *history.Impact) int {
+		return cmp.Or(history.CompareHarms(&a.Harm, &b.Harm), cmp.Compare(b.Group.ID, a.Group.ID))
+	})
+	return worstFirst
 }

@@ -30,8 +30,11 @@ func (s *Snapshot) indexRuns(records []*Record) {
 		run := &runs[i]
 		*run = Run{
 			Record: record, In: s, Started: record.Started, Finished: record.Finished, ID: record.ID, Job: record.Job, Result: record.Result,
+			Expired: record.Expired, merged: record.Merged(), red: record.Result.Failed(),
 			Index: int32(i), JobIndex: Number(s.byJob, record.Job), firstFailure: int32(s.Failures),
 		}
+		run.conclusive = record.Result != ci.RunAborted && !record.Misdated
+		run.judgesTests = run.conclusive && !record.Aggregated
 		s.Runs[i], s.byID[run.ID] = run, run
 		if int(run.JobIndex) == len(s.Jobs) {
 			s.Jobs = append(s.Jobs, nil)
@@ -49,7 +52,7 @@ func (s *Snapshot) indexRuns(records []*Record) {
 			}
 			s.byPull[pull] = append(earlier, run)
 		}
-		s.Failures += len(run.Stored)
+		s.Failures, s.private = s.Failures+len(run.Stored), s.private || record.Private
 	}
 }
 
@@ -92,7 +95,7 @@ func (s *Snapshot) indexFailures() {
 
 func (s *Snapshot) readFailures(run *Run, read reading) {
 	var unset bits
-	if !run.Result.Failed() {
+	if !run.red {
 		unset = blocks
 	}
 	for position, row := range run.Stored {
@@ -115,6 +118,9 @@ func (s *Snapshot) readFailures(run *Run, read reading) {
 		if group.size++; group.size == 1 {
 			group.Index, s.Groups = int32(len(s.Groups)), append(s.Groups, group)
 		}
+	}
+	for _, position := range run.unlisted {
+		run.Failures[position].bits &^= listed
 	}
 }
 

@@ -81,15 +81,16 @@ func (s *Snapshot) FailuresOfTest(id TestID) []*Failure { return s.byTest()[s.Nu
 // Presence reports whether a run's reports list a test, under any of its names,
 // and whether the test ran there.
 func (s *Snapshot) Presence(run *Run, id TestID) (listed, ran bool) {
-	return s.presence(run.Listed, run.Skipped, id)
+	return s.PresenceAmong(run.Listed, run.Skipped, id)
 }
 
 // PresenceIn is Presence for all the runs of a roster.
 func (s *Snapshot) PresenceIn(roster int32, id TestID) (listed, ran bool) {
-	return s.presence(s.Rosters[roster].Listed, s.Rosters[roster].Skipped, id)
+	return s.PresenceAmong(s.Rosters[roster].Listed, s.Rosters[roster].Skipped, id)
 }
 
-func (o *Overlay) presence(all, skipped *roaring.Bitmap, id TestID) (listed, ran bool) {
+// PresenceAmong is Presence for the sets of any run.
+func (o *Overlay) PresenceAmong(all, skipped *roaring.Bitmap, id TestID) (listed, ran bool) {
 	look := func(id TestID) {
 		if all.Contains(uint32(id)) {
 			listed, ran = true, ran || !skipped.Contains(uint32(id))
@@ -110,6 +111,11 @@ func (s *Snapshot) NeedsNoChange(failure *Failure) bool {
 	return run.Merged() || failure.Flaked || onPull && slices.ContainsFunc(s.RunsOfPull(pull), func(other *Run) bool {
 		return other.Job == run.Job && other.Result == ci.RunSuccess && other.Pulls[0].SHA == run.Pulls[0].SHA
 	})
+}
+
+// AnyPrivate reports whether one of the failures is in a private run.
+func (s *Snapshot) AnyPrivate(failures []*Failure) bool {
+	return s.private && slices.ContainsFunc(failures, func(f *Failure) bool { return f.Run.Private })
 }
 
 // Detached returns a copy of the run and of its first few failures, which keeps no

@@ -50,8 +50,8 @@ type Record struct {
 	Children   []ci.ChildRun
 	// Expired marks a run that retention took. It still counts, but has no page and no text.
 	Expired bool
-	// Listed holds every test in the run's reports, and Skipped those that did
-	// not run. Runs with equal sets share one pointer. Aliases are not applied.
+	// Listed holds every test in the run's reports, and Skipped those that did not run.
+	// SetTests sets them. Runs with equal sets share one pointer. Aliases are not applied.
 	Listed, Skipped       *roaring.Bitmap
 	ListedSet, SkippedSet SetID
 	// Results is the size of Listed.
@@ -59,6 +59,8 @@ type Record struct {
 	// Stored holds the failures, in the words of a Dictionary that the runs of a day share.
 	Stored     []Row
 	Dictionary *Dictionary
+	// unlisted holds the positions of the failures whose tests are not Listed.
+	unlisted []int32
 }
 
 // SetID is the hash under which a set of tests is stored.
@@ -91,4 +93,14 @@ type Test struct {
 	Name  string `json:"name"`
 	// SIG is the owning group that the name carries, such as "sig-node".
 	SIG string `json:"sig,omitempty"`
+}
+
+// SetTests completes a record that has its failures.
+func (r *Record) SetTests(listed, skipped *roaring.Bitmap) {
+	r.Listed, r.Skipped, r.unlisted = listed, skipped, nil
+	for position, row := range r.Stored {
+		if !listed.Contains(uint32(row.Test)) {
+			r.unlisted = append(r.unlisted, int32(position))
+		}
+	}
 }

@@ -29,6 +29,8 @@ type Snapshot struct {
 	// Standings holds each failure's standing, by its Index, if the days were restored from seals.
 	Standings []Standing
 
+	// private says that one of the runs is.
+	private bool
 	byID    map[RunID]*Run
 	byJob   map[string]int32
 	byPull  map[ci.PullRef][]*Run
@@ -61,6 +63,9 @@ type Run struct {
 	firstFailure int32
 	// amidInfra marks a mass failure that is mostly plain infra.
 	amidInfra bool
+	// These too come from the record.
+	Expired                              bool
+	merged, red, conclusive, judgesTests bool
 }
 
 // Roster is the tests that some runs of one job list and skip. There are far
@@ -72,7 +77,7 @@ type Roster struct {
 
 // Cause returns the failure that explains a red run, or nil.
 func (r *Run) Cause() *Failure {
-	if !r.Result.Failed() || len(r.Failures) == 0 {
+	if !r.red || len(r.Failures) == 0 {
 		return nil
 	}
 	return &r.Failures[0]
@@ -80,10 +85,13 @@ func (r *Run) Cause() *Failure {
 
 // Conclusive reports whether a run shows how things stood at its time. A new push
 // cancels a run wherever it stands, and the time of one that was dated ahead is a guess.
-func (r *Run) Conclusive() bool { return r.Result != ci.RunAborted && !r.Misdated }
+func (r *Run) Conclusive() bool { return r.conclusive }
+
+// Merged reports whether the run tested only code that has landed.
+func (r *Run) Merged() bool { return r.merged }
 
 // JudgesTests reports whether a run's results say anything about its tests. An aggregator reports on other runs.
-func (r *Run) JudgesTests() bool { return r.Conclusive() && !r.Aggregated }
+func (r *Run) JudgesTests() bool { return r.judgesTests }
 
 // Group is the failures with one cause.
 type Group struct {

@@ -207,6 +207,7 @@ func (s *Store) pruneSegments(ctx context.Context) error {
 		), keys AS (DELETE FROM segment_keys WHERE day IN (SELECT day FROM dropped))
 		UPDATE revisions SET runs = runs + 1 WHERE EXISTS (SELECT FROM dropped)`)
 	batch.Queue(`DELETE FROM segment_keys WHERE marks & $1 = 0 AND NOT EXISTS (SELECT FROM groups WHERE id = key)`, int16(segment.Stored))
+	batch.Queue(`DELETE FROM week_totals WHERE week < (SELECT coalesce(min(day), 2147483647) FROM segments) - 6`)
 	batch.Queue(`DELETE FROM totals WHERE built_at < now() - interval '400 days'`)
 	return s.pool.SendBatch(ctx, batch).Close()
 }

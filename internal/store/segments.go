@@ -71,20 +71,9 @@ func (l *Segments) load(ctx context.Context, day segment.Day) (*segment.Segment,
 	if err != nil {
 		return nil, err
 	}
-	sets, missing := map[SetID]*roaring.Bitmap{}, []SetID(nil)
-	for _, id := range setsOf(loaded.Records) {
-		if sets[id] = l.sets.get(id); sets[id] == nil {
-			missing = append(missing, id)
-		}
-	}
-	if len(missing) > 0 {
-		read, err := readSets(ctx, l.store.pool, missing)
-		if err != nil {
-			return nil, err
-		}
-		for id, set := range read {
-			sets[id] = l.sets.put(id, set, false)
-		}
+	sets, err := l.Sets(ctx, setsOf(loaded.Records))
+	if err != nil {
+		return nil, err
 	}
 	// A job's description follows from these, and is slow to work out for each run.
 	type kind struct {
@@ -98,9 +87,28 @@ func (l *Segments) load(ctx context.Context, day segment.Day) (*segment.Segment,
 		if _, known := jobs[key]; !known {
 			jobs[key] = l.describe(&record.Run)
 		}
-		record.Listed, record.Skipped, record.Info = sets[record.ListedSet], sets[record.SkippedSet], jobs[key]
+		record.Info = jobs[key]
+		record.SetTests(sets[record.ListedSet], sets[record.SkippedSet])
 	}
 	return l.days.put(day, loaded, true), nil
+}
+
+// Sets returns sets of tests that segments name.
+func (l *Segments) Sets(ctx context.Context, ids []SetID) (map[SetID]*roaring.Bitmap, error) {
+	sets, missing := make(map[SetID]*roaring.Bitmap, len(ids)), []SetID(nil)
+	for _, id := range ids {
+		if sets[id] = l.sets.get(id); sets[id] == nil {
+			missing = append(missing, id)
+		}
+	}
+	if len(missing) == 0 {
+		return sets, nil
+	}
+	read, err := readSets(ctx, l.store.pool, missing)
+	for id, set := range read {
+		sets[id] = l.sets.put(id, set, false)
+	}
+	return sets, err
 }
 
 // readSegment returns an empty segment for a day that has none.

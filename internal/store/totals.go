@@ -31,17 +31,11 @@ func LoadTotals[Totals any](ctx context.Context, s *Store, key TotalsKey, stamp 
 	return nil, nil
 }
 
-// TotalsStamps returns the stamps of the stored totals of one kind, by day.
-func (s *Store) TotalsStamps(ctx context.Context, kind string, public bool) (map[segment.Day]uint64, error) {
-	stamps := map[segment.Day]uint64{}
-	var day segment.Day
-	var stamp int64
-	rows, _ := s.pool.Query(ctx, `SELECT day, stamp FROM totals WHERE kind = $1 AND public = $2`, kind, public)
-	_, err := pgx.ForEachRow(rows, []any{&day, &stamp}, func() error {
-		stamps[day] = uint64(stamp)
-		return nil
-	})
-	return stamps, err
+// HasTotals reports whether anything is stored under a key and a stamp.
+func (s *Store) HasTotals(ctx context.Context, key TotalsKey, stamp uint64) (has bool, err error) {
+	err = s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM totals WHERE kind = $1 AND day = $2 AND public = $3 AND stamp = $4)`,
+		key.Kind, key.Day, key.Public, int64(stamp)).Scan(&has)
+	return has, err
 }
 
 // SaveTotals stores totals under a stamp: a hash of all that they were worked out from.

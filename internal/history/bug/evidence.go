@@ -71,8 +71,14 @@ func matches(s *history.Snapshot, match history.Match, found Found) (failures []
 	groups := s.GroupsOf(match.Group)
 	switch {
 	case match.Pattern != "":
+		var run *history.Run
 		for _, id := range found.Lines {
-			if failure := s.Failure(id); failure != nil && (match.Test == "" && failure.Counted() || slices.Contains(found.Tests, failure.Test)) {
+			if run == nil || run.ID != id.Run() {
+				if run = s.Run(id.Run()); run == nil {
+					continue
+				}
+			}
+			if failure := run.Failure(id.Ordinal()); failure != nil && (match.Test == "" && failure.Counted() || slices.Contains(found.Tests, failure.Test)) {
 				failures = append(failures, failure)
 			}
 		}
@@ -90,6 +96,9 @@ func matches(s *history.Snapshot, match history.Match, found Found) (failures []
 				failures = appendCounted(failures, runs)
 			}
 		}
+	}
+	if match.Job == "" && match.Group == 0 {
+		return failures
 	}
 	return slices.DeleteFunc(failures, func(f *history.Failure) bool {
 		return !inJob(f.Run.Job) || match.Group != 0 && !slices.Contains(groups, f.Group)
@@ -124,7 +133,7 @@ func Gather(s *history.Snapshot, bug *history.Bug, found Found, past *Totals) *E
 	// An aggregator repeats other runs, so its word counts only where none of those has the bug.
 	onlyAggregated := !e.Past.InPlainRuns && !slices.ContainsFunc(matched, func(f *history.Failure) bool { return f.Run.JudgesTests() })
 	counts := func(run *history.Run) bool { return run.JudgesTests() || onlyAggregated && run.Conclusive() }
-	var before []*history.Failure
+	before := make([]*history.Failure, 0, len(matched))
 	for _, failure := range matched {
 		if counts(failure.Run) && sideOf(failure.Run) != fixed {
 			before = append(before, failure)
@@ -132,7 +141,7 @@ func Gather(s *history.Snapshot, bug *history.Bug, found Found, past *Totals) *E
 	}
 	e.cause = newCause(e.Past.Before, before, bug, linked)
 	e.cause.followSuccessors(s)
-	e.Failures = matched[:0]
+	e.Failures, e.own = matched[:0], before[:0]
 	for _, failure := range matched {
 		same, isFixed := e.cause.explains(failure), sideOf(failure.Run) == fixed
 		if isFixed && !same {

@@ -22,8 +22,8 @@ type Health struct {
 	results *results
 	// jobOf holds each run's job, or outside.
 	jobOf []int32
-	// runsOf holds each roster's runs within the filter.
-	runsOf   [][]int32
+	// inRoster holds each roster's runs within the filter.
+	inRoster [][]int32
 	tallies  []Tally
 	states   []atomic.Pointer[flake.State]
 	samplers sync.Pool
@@ -39,13 +39,13 @@ func In(s *history.Snapshot, f history.Filter) *Health {
 	return history.Memo(s, healthKey(f), func() *Health {
 		r := resultsOf(s)
 		h := &Health{
-			results: r, jobOf: make([]int32, len(s.Runs)), runsOf: make([][]int32, len(r.Rosters)),
+			results: r, jobOf: make([]int32, len(s.Runs)), inRoster: make([][]int32, len(r.Rosters)),
 			tallies: make([]Tally, len(r.marks)), states: make([]atomic.Pointer[flake.State], len(r.marks)),
 		}
 		for i, run := range s.Runs {
 			h.jobOf[i] = outside
 			if e := &r.entries[i]; e.roster != noRoster && f.HasRun(run) {
-				h.jobOf[i], h.runsOf[e.roster] = e.job, append(h.runsOf[e.roster], int32(i))
+				h.jobOf[i], h.inRoster[e.roster] = e.job, append(h.inRoster[e.roster], int32(i))
 			}
 		}
 		h.samplers.New = func() any { return newSampler(h) }
@@ -59,7 +59,7 @@ func In(s *history.Snapshot, f history.Filter) *Health {
 func (h *Health) countPasses() {
 	r := h.results
 	listedIn, skippedIn := map[*roaring.Bitmap]int32{}, map[*roaring.Bitmap]int32{}
-	for i, runs := range h.runsOf {
+	for i, runs := range h.inRoster {
 		if len(runs) > 0 {
 			listedIn[r.Rosters[i].Listed] += int32(len(runs))
 			skippedIn[r.Rosters[i].Skipped] += int32(len(runs))
@@ -75,8 +75,8 @@ func (h *Health) countPasses() {
 			h.tallies[r.Number(former)] = Tally{}
 		}
 		var runs [ran + 1]int
-		for i := range h.runsOf {
-			runs[r.presenceIn(int32(i), test)] += len(h.runsOf[i])
+		for i := range h.inRoster {
+			runs[r.presenceIn(int32(i), test)] += len(h.inRoster[i])
 		}
 		h.tallies[r.Number(test)] = Tally{Passed: runs[ran], Skipped: runs[skipped]}
 	}
@@ -104,7 +104,7 @@ func (h *Health) countMarks() {
 		for i := range marks {
 			if m := &marks[i]; h.jobOf[m.run] != outside {
 				tally.Passed--
-				tally.count(h.results.result(m))
+				tally.Count(h.results.result(m))
 			}
 		}
 	}
@@ -186,11 +186,32 @@ func (h *Health) Results(test history.TestID) Results {
 		case present[e.roster] == absent:
 			continue
 		case len(marks) > 0 && int(marks[0].run) == i:
-			result.verdict, result.Failure = r.result(&marks[0]), r.failureOf(&marks[0])
+			result.Verdict, result.Failure = r.result(&marks[0]), r.failureOf(&marks[0])
 		case present[e.roster] == ran:
 			result.Outcome = ci.Passed
 		}
 		results = append(results, result)
 	}
 	return results
+}
+
+// Failures returns those of a test's Results that are failures or flakes.
+func (h *Health) Failures(test history.TestID) (results Results) {
+	r, marks := h.results, h.results.marksOf(test)
+	for i := range marks {
+		if m := &marks[i]; h.jobOf[m.run] != outside {
+			results = append(results, TestResult{r.Runs[m.run], r.failureOf(m), r.result(m)})
+		}
+	}
+	return results
+}
+
+// Turned reports whether a test's rate moved within the runs. It is far quicker than Turns of its Results.
+func (h *Health) Turned(test history.TestID) bool {
+	if !flake.MayBe(flake.Recovered, h.Tally(test).Own(), 0) {
+		return false
+	}
+	sampler := h.samplers.Get().(*sampler)
+	defer h.samplers.Put(sampler)
+	return slices.ContainsFunc(byBranch(sampler.resultsOf(test)), func(onBranch Results) bool { return len(moves(telling(onBranch))) > 0 })
 }

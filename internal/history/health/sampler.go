@@ -1,6 +1,7 @@
 package health
 
 import (
+	"iter"
 	"math/bits"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -19,6 +20,7 @@ type sampler struct {
 	// numberOf holds that index for each picked run.
 	numberOf []int32
 	samples  []flake.Sample
+	whole    Results
 }
 
 func newSampler(h *Health) *sampler {
@@ -32,31 +34,60 @@ func (s *sampler) sample(test history.TestID) []flake.Sample {
 	if s.Tally(test).Own() == 0 {
 		return nil
 	}
-	s.pick(test)
-	marks, samples := s.results.marksOf(test), s.samples[:0]
-	for word, set := range s.picked {
-		for ; set != 0; set &= set - 1 {
-			run := int32(word*64 + bits.TrailingZeros64(set))
-			for len(marks) > 0 && marks[0].run < run {
-				marks = marks[1:]
-			}
-			if len(marks) == 0 || marks[0].run != run {
-				samples = append(samples, flake.Sample{Job: s.numberOf[run], Outcome: ci.Passed})
-			} else if sample, counts := s.results.result(&marks[0]).sample(s.numberOf[run]); counts {
-				samples = append(samples, sample)
+	s.samples = s.samples[:0]
+	for run, m := range s.runsOf(test) {
+		if m == nil {
+			s.samples = append(s.samples, flake.Sample{Job: s.numberOf[run], Outcome: ci.Passed})
+		} else if sample, counts := s.results.result(m).sample(s.numberOf[run]); counts {
+			s.samples = append(s.samples, sample)
+		}
+	}
+	return s.samples
+}
+
+// resultsOf is sample with each result whole.
+func (s *sampler) resultsOf(test history.TestID) Results {
+	s.whole = s.whole[:0]
+	for run, m := range s.runsOf(test) {
+		result := TestResult{Run: s.results.Runs[run], Verdict: Verdict{Outcome: ci.Passed}}
+		if m != nil {
+			result.Failure, result.Verdict = s.results.failureOf(m), s.results.result(m)
+		}
+		s.whole = append(s.whole, result)
+	}
+	return s.whole
+}
+
+// runsOf yields, in order, the runs of the jobs where a test has failures of its own, each with the test's mark or nil.
+func (s *sampler) runsOf(test history.TestID) iter.Seq2[int32, *mark] {
+	return func(yield func(int32, *mark) bool) {
+		s.pick(test)
+		marks := s.results.marksOf(test)
+		for word, set := range s.picked {
+			for ; set != 0; set &= set - 1 {
+				run := int32(word*64 + bits.TrailingZeros64(set))
+				for len(marks) > 0 && marks[0].run < run {
+					marks = marks[1:]
+				}
+				var m *mark
+				if len(marks) > 0 && marks[0].run == run {
+					m = &marks[0]
+				}
+				if !yield(run, m) {
+					return
+				}
 			}
 		}
 	}
+}
+
+func (s *sampler) pick(test history.TestID) {
 	clear(s.picked)
 	for _, job := range s.jobs {
 		s.numbers[job] = 0
 	}
-	s.jobs, s.samples = s.jobs[:0], samples
-	return samples
-}
-
-func (s *sampler) pick(test history.TestID) {
 	r := s.results
+	s.jobs = s.jobs[:0]
 	for _, m := range r.marksOf(test) {
 		job := s.jobOf[m.run]
 		if job == outside || s.numbers[job] > 0 || m.standing >= history.Excused {
@@ -68,7 +99,7 @@ func (s *sampler) pick(test history.TestID) {
 			if len(r.rostersOf[job]) > 1 && r.presenceIn(roster, test) != ran {
 				continue
 			}
-			for _, run := range s.runsOf[roster] {
+			for _, run := range s.inRoster[roster] {
 				s.picked[run/64] |= 1 << (run % 64)
 				s.numberOf[run] = number
 			}

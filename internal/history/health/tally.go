@@ -11,31 +11,32 @@ type TestResult struct {
 	Run *history.Run
 	// Failure is nil where the test passed or was skipped.
 	Failure *history.Failure
-	verdict
+	Verdict
 }
 
 // Results are one test's results, oldest first.
 type Results []TestResult
 
-type verdict struct {
+// Verdict is how a result counts.
+type Verdict struct {
 	Outcome  ci.Outcome
 	Standing history.Standing
 	crowded  bool
-	// retest and hours are what the result cost.
-	retest bool
-	hours  float32
+	// Retest and Hours are what the result cost.
+	Retest bool
+	Hours  float32
 }
 
-func (r *results) result(m *mark) verdict {
-	v := verdict{Outcome: m.outcome, Standing: m.standing, crowded: r.entries[m.run].crowded}
+func (r *results) result(m *mark) Verdict {
+	v := Verdict{Outcome: m.outcome, Standing: m.standing, crowded: r.entries[m.run].crowded}
 	if m.blocks && m.standing < history.Excused {
-		v.retest, v.hours = r.entries[m.run].unmerged, r.entries[m.run].share
+		v.Retest, v.Hours = r.entries[m.run].unmerged, r.entries[m.run].share
 	}
 	return v
 }
 
 // sample returns the result as it goes into a test's state, if it does.
-func (v verdict) sample(job int32) (flake.Sample, bool) {
+func (v Verdict) sample(job int32) (flake.Sample, bool) {
 	sample := flake.Sample{Job: job, Outcome: v.Outcome, Crowded: v.crowded}
 	if v.Standing == history.PassedOnRetest {
 		sample.Outcome = ci.Flaked
@@ -58,7 +59,8 @@ type Tally struct {
 	Hours   float64 `json:"ci_hours" doc:"The test's share of the hours of the runs that it turned red."`
 }
 
-func (t *Tally) count(v verdict) {
+// Count adds one run.
+func (t *Tally) Count(v Verdict) {
 	*[...]*int{ci.Skipped: &t.Skipped, ci.Passed: &t.Passed, ci.Flaked: &t.Flaked, ci.Failed: &t.Failed}[v.Outcome]++
 	switch v.Standing {
 	case history.PassedOnRetest:
@@ -69,7 +71,7 @@ func (t *Tally) count(v verdict) {
 		t.PullFailures++
 	case history.Counts:
 	}
-	if t.Hours += float64(v.hours); v.retest {
+	if t.Hours += float64(v.Hours); v.Retest {
 		t.Retests++
 	}
 }
@@ -107,7 +109,7 @@ func (t Tally) StateAfter(state flake.State, earlier Tally) flake.State {
 // Tally counts the results.
 func (results Results) Tally() (tally Tally) {
 	for i := range results {
-		tally.count(results[i].verdict)
+		tally.Count(results[i].Verdict)
 	}
 	return tally
 }

@@ -2,8 +2,10 @@ package health
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -23,32 +25,48 @@ type Turn struct {
 // Turns returns the points at which the rate of a snapshot's results moved, oldest first.
 // Each branch is searched apart, in the jobs where the test has failed on it.
 func Turns(s *history.Snapshot, results Results) []Turn {
-	type branch struct{ repo, name, release string }
 	var turns []Turn
-	for _, onBranch := range Split(results, func(run *history.Run) branch { return branch{run.Repo, run.Branch, run.Info.Release} }) {
-		onBranch, _ = onBranch.samples()
-		// An unmerged run's commit is only its base, so it places a change only where no other run can.
-		if merged := slicex.Filter(onBranch, func(r TestResult) bool { return r.Run.Merged() }); Results(merged).Tally().Own() > 0 {
-			turns = append(turns, turnsOnBranch(s, merged, onBranch)...)
-		} else {
-			turns = append(turns, turnsOnBranch(s, onBranch, onBranch)...)
-		}
+	for _, onBranch := range byBranch(results) {
+		turns = append(turns, turnsOnBranch(s, telling(onBranch), onBranch)...)
 	}
 	slices.SortFunc(turns, func(a, b Turn) int { return history.CompareRuns(a.First, b.First) })
 	return turns
 }
 
-// turnsOnBranch searches results, and asks all whether the test is broken now.
-func turnsOnBranch(s *history.Snapshot, results, all Results) (turns []Turn) {
-	failing := map[int32]bool{}
-	for _, result := range results {
-		failing[result.Run.JobIndex] = failing[result.Run.JobIndex] || result.Failure != nil
+// byBranch divides the results that go into a state.
+func byBranch(results Results) []Results {
+	type branch struct{ repo, name, release string }
+	results, _ = results.samples()
+	return slices.Collect(maps.Values(Split(results, func(run *history.Run) branch { return branch{run.Repo, run.Branch, run.Info.Release} })))
+}
+
+// telling returns the results that place a change best. An unmerged run's commit is only its base, so it does only where no other run can.
+func telling(onBranch Results) Results {
+	if merged := Results(slicex.Filter(onBranch, func(r TestResult) bool { return r.Run.Merged() })); merged.Tally().Own() > 0 {
+		return merged
 	}
-	kept, samples := Results(slicex.Filter(results, func(r TestResult) bool { return failing[r.Run.JobIndex] })).samples()
+	return onBranch
+}
+
+// moves searches the jobs in which the test failed.
+func moves(results Results) (turns []Turn) {
+	var failing roaring.Bitmap
+	for _, result := range results {
+		if result.Failure != nil {
+			failing.Add(uint32(result.Run.JobIndex))
+		}
+	}
+	kept, samples := Results(slicex.Filter(results, func(r TestResult) bool { return failing.Contains(uint32(r.Run.JobIndex)) })).samples()
 	for _, change := range flake.Changes(samples) {
 		last, first := change.Bounds()
 		turns = append(turns, Turn{Change: change, Last: kept[last].Run, First: kept[first].Run})
 	}
+	return turns
+}
+
+// turnsOnBranch searches results, and asks all whether the test is broken now.
+func turnsOnBranch(s *history.Snapshot, results, all Results) []Turn {
+	turns := moves(results)
 	if all.State() != flake.Broken {
 		return turns
 	}

@@ -82,6 +82,9 @@ func (w *World) Correct(change history.Change) {
 
 // Snapshot judges the runs so far.
 func (w *World) Snapshot() *history.Snapshot {
+	for _, record := range w.Records {
+		record.SetTests(record.Listed, record.Skipped)
+	}
 	if w.Tests.Len() > 0 {
 		return history.New(w.Records, w.Tests, w.Curation)
 	}

@@ -33,33 +33,27 @@ func (s *Service) BugFailures(ctx context.Context, id int64, page Page) (List[Fa
 	}
 	type question struct{ bug, pasts stamp }
 	ofBug := question{board.list.stamps[id], board.pasts.Stamp}
-	failuresIn := func(part *scope) (*bugFailures, error) {
-		return remember(part, ofBug, func() (*bugFailures, error) {
+	// Until retention takes a run, the older weeks have as many as the bug's own totals.
+	var countOlder counter
+	counted := !past.Missing && in.window.from == v.liveFrom && !slices.ContainsFunc(v.days, segment.Summary.HasExpired)
+	if counted {
+		countOlder = uncounted
+	}
+	list, err := pageBack(in, ofBug, countOlder, page, func(part *scope) (listing[Failure], error) {
+		failures, err := remember(part, ofBug, func() (*bugFailures, error) {
 			window, err := v.gatherer(ctx, part.window, board.list, known.Bug)
 			if err != nil {
 				return nil, err
 			}
 			return newBugFailures(window.gather(known.Bug, past)), nil
 		})
-	}
-	// Until retention takes a run, the older weeks have as many as the bug's own totals.
-	var asked any = ofBug
-	counted := !past.Missing && in.window.from == v.liveFrom && !slices.ContainsFunc(v.days, segment.Summary.HasExpired)
-	if counted {
-		asked = uncounted{}
-	}
-	list, err := pageBack(in, asked, page, func(part *scope) (listing[Failure], error) {
-		failures, err := failuresIn(part)
 		if err != nil {
 			return listing[Failure]{}, err
 		}
 		return failureListing(failures.runs, func(f *history.Failure) bool { return failures.indexes.Contains(uint32(f.Index())) }), nil
 	})
-	if err == nil && counted {
-		var newest *bugFailures
-		if newest, err = failuresIn(in); err == nil {
-			list.Total = past.Failures + int(newest.indexes.GetCardinality())
-		}
+	if counted {
+		list.Total += past.Failures
 	}
 	return list, cmp.Or(err, s.addHeadlines(ctx, list.Items))
 }

@@ -38,7 +38,7 @@ func barLength(span time.Duration) time.Duration {
 	return (span/maxBars/day + 1) * day
 }
 
-func (in *scope) chart() Chart {
+func (in *scope) chart() (Chart, error) {
 	type chartKey struct {
 		history.Filter
 		from, to time.Time
@@ -61,12 +61,10 @@ func (in *scope) chart() Chart {
 	for i, label := range ci.Labels {
 		chart.Series = append(chart.Series, ChartSeries{Label: label, Counts: slices.Clone(recent[i])})
 	}
-	for _, overview := range in.overviews {
-		for hour, counts := range overview.Hours {
-			at := bar(time.Unix(hour*3600, 0))
-			for label, count := range counts {
-				chart.Series[label].Counts[at] += int(count)
-			}
+	overviews, err := in.overviews()
+	for _, overview := range overviews {
+		for _, count := range overview.hours {
+			chart.Series[count.label].Counts[bar(time.Unix(int64(count.hour)*3600, 0))] += int(count.causes)
 		}
 	}
 	for i, series := range chart.Series {
@@ -74,5 +72,5 @@ func (in *scope) chart() Chart {
 			chart.Series[i].Total += count
 		}
 	}
-	return chart
+	return chart, err
 }

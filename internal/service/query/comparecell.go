@@ -72,8 +72,7 @@ func (s *Service) CompareCell(ctx context.Context, q CellQuery) (*CellDetail, er
 	if detail.Incidents, err = s.incidentItems(ctx, d, slicex.Map(commonest(incidents, byIndex), d.rowOf)); err != nil {
 		return nil, err
 	}
-	detail.Causes, err = s.groupItems(ctx, d, slicex.Map(commonest(groups, func(group *history.Group) int { return int(group.Index) }),
-		func(group *history.Group) *history.Impact { return d.ImpactOf(group, d.filter) }))
+	detail.Causes, err = s.groupItems(ctx, d, commonest(groups, func(group *history.Group) int { return int(group.Index) }))
 	detail.Incidents, detail.Causes = orEmpty(detail.Incidents), orEmpty(detail.Causes)
 	return detail, err
 }

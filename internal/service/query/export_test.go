@@ -1,6 +1,9 @@
 package query
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 var PatternTime = &patternTime
 
@@ -17,4 +20,13 @@ func (s *Service) CountBugs(ctx context.Context) error {
 		return err
 	}
 	return v.countBugs(ctx)
+}
+
+// StoreOlder does at once what Follow does in the background, for both audiences.
+func (s *Service) StoreOlder(ctx context.Context) error {
+	v, err := s.view(ctx, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(v.storeOlder(ctx), s.present(v.edition, true).storeOlder(ctx))
 }

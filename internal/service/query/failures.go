@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -76,14 +77,29 @@ func (s *Service) Failures(ctx context.Context, q FailuresQuery) (List[Failure],
 		return List[Failure]{}, err
 	}
 	page := q.Page
-	var question any
-	if q.Filter, q.Page = (Filter{}), (Page{}); q == (FailuresQuery{}) {
-		question = allFailures{}
-	} else {
-		question = q
-	}
-	list, err := pageBack(in, question, page, func(part *scope) (listing[Failure], error) { return q.listing(part, group), nil })
+	q.Filter, q.Page = Filter{}, Page{}
+	list, err := pageBack(in, q, q.counter(in, group), page, func(part *scope) (listing[Failure], error) { return q.listing(part, group), nil })
 	return list, cmp.Or(err, s.addHeadlines(ctx, list.Items))
+}
+
+// counter returns nil for a list that no stored total counts.
+func (q FailuresQuery) counter(in *scope, group ci.GroupID) counter {
+	switch {
+	case q == FailuresQuery{}:
+		return in.countOverviews(func(o *overview) int { return o.storedFailures })
+	case q == FailuresQuery{Group: q.Group}:
+		return func() (all counts, err error) {
+			spreads, err := in.olderSpreads(slices.Compact(slices.Sorted(slices.Values(slicex.Map(in.Lineage(group), in.CurrentGroup)))))
+			all = counts{}
+			for _, older := range slices.Concat(slices.Collect(maps.Values(spreads))...) {
+				all = addCounts(all, older.stored)
+			}
+			return all, err
+		}
+	case q == FailuresQuery{TestID: q.TestID} && in.filter.Label == "" && in.filter.SIG == "":
+		return in.countTest(in.CurrentTest(q.TestID), func(week storedResults) int { return week.failures })
+	}
+	return nil
 }
 
 func (q FailuresQuery) listing(in *scope, group ci.GroupID) listing[Failure] {
@@ -92,6 +108,9 @@ func (q FailuresQuery) listing(in *scope, group ci.GroupID) listing[Failure] {
 		runs = slicex.Filter(runs, func(run *history.Run) bool {
 			return (q.Run == "" || run.Path == q.Run) && (q.RunID == 0 || run.ID == q.RunID)
 		})
+	}
+	if q.Group == "" && q.Test == "" && q.TestID == 0 && in.filter.Label == "" && in.filter.SIG == "" {
+		return failureListing(runs, nil)
 	}
 	groups, named, test := in.GroupsOf(group), testsNamed(in.Snapshot, q.Test), in.CurrentTest(q.TestID)
 	return failureListing(runs, func(failure *history.Failure) bool {
@@ -102,14 +121,17 @@ func (q FailuresQuery) listing(in *scope, group ci.GroupID) listing[Failure] {
 	})
 }
 
-// failureListing leaves out the items' headlines.
+// failureListing leaves out the items' headlines. Without wanted it lists every failure.
 func failureListing(runs []*history.Run, wanted func(*history.Failure) bool) listing[Failure] {
-	return listing[Failure]{
+	all := listing[Failure]{
 		runs:      runs,
 		positions: func(run *history.Run) int { return len(run.Failures) },
-		wanted:    func(run *history.Run, position int) bool { return wanted(&run.Failures[position]) },
 		item:      func(run *history.Run, position int) Failure { return newFailure(&run.Failures[position]) },
 	}
+	if wanted != nil {
+		all.wanted = func(run *history.Run, position int) bool { return wanted(&run.Failures[position]) }
+	}
+	return all
 }
 
 func (s *Service) failureItems(ctx context.Context, failures []*history.Failure) ([]Failure, error) {

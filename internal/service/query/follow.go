@@ -7,9 +7,6 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
-
-	"github.com/flotsam-ci/flotsam/internal/history"
-	"github.com/flotsam-ci/flotsam/internal/history/segment"
 )
 
 // CatchUp makes later answers hold every run stored so far. It is for a caller that
@@ -107,6 +104,26 @@ func (s *Service) followBugs(ctx context.Context, logger *slog.Logger) {
 // backfillPause is how long the older weeks wait while runs are being read, since their totals would be out of date at once.
 const backfillPause = 5 * time.Minute
 
+// quietEdits is how long people must have changed nothing before the older weeks are summed up again. Changes come in bursts.
+const quietEdits = 2 * time.Second
+
+func (s *Service) loadOnceQuiet(ctx context.Context) (*loaded, error) {
+	for {
+		before, err := s.store.Revision(ctx)
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(quietEdits):
+		}
+		if now, err := s.store.Revision(ctx); err != nil || now.Curation == before.Curation && now.Bugs == before.Bugs {
+			return s.load(ctx, maxStale)
+		}
+	}
+}
+
 // followOlder stores the totals of older weeks and counts the bugs in them, whenever either is found wanting.
 func (s *Service) followOlder(ctx context.Context, logger *slog.Logger) {
 	for last := time.Now(); ; {
@@ -118,10 +135,13 @@ func (s *Service) followOlder(ctx context.Context, logger *slog.Logger) {
 		if busy, _ := s.store.Busy(ctx); busy && time.Since(last) < backfillPause {
 			continue
 		}
-		next, err := s.load(ctx, maxStale)
+		next, err := s.loadOnceQuiet(ctx)
 		if err == nil {
 			for _, v := range s.audiences(next.edition) {
-				err = errors.Join(err, v.storeOlder(ctx), v.countBugs(ctx))
+				if v.olderWaits() {
+					err = errors.Join(err, v.storeOlder(ctx))
+				}
+				err = errors.Join(err, v.countBugs(ctx))
 			}
 		}
 		// The weeks that were read are garbage now, and an idle server would hold on to their memory.
@@ -130,40 +150,6 @@ func (s *Service) followOlder(ctx context.Context, logger *slog.Logger) {
 			logger.Warn("cannot sum up older weeks", "error", err)
 		}
 	}
-}
-
-// olderWaits reports whether Follow has older weeks to sum up that a request would take long over.
-func (v *view) olderWaits() bool {
-	return v.service.following.Load() && !v.quickToCount() && v.sealedAs[v.audience()].Load() != uint64(v.olderStamp())
-}
-
-// storeOlder seals the older weeks that changed, and stores the totals that the usual lists need of them.
-func (v *view) storeOlder(ctx context.Context) error {
-	if !v.olderWaits() {
-		return nil
-	}
-	sealed, err := v.service.store.TotalsStamps(ctx, sealKind, v.public)
-	if err != nil {
-		return err
-	}
-	for _, week := range v.olderWeeks() {
-		if sealed[week] == uint64(v.sealStamp(week)) {
-			continue
-		}
-		in := &scope{ctx: ctx, view: v}
-		if in.older, err = v.stretches(ctx, []segment.Day{week}, history.Filter{}); err != nil {
-			return err
-		}
-		of := in.older[0]
-		_, sealing := v.seal(ctx, week)
-		_, groups := weekAnswer(in, of, 0, keptOverview, sumUpOverview)
-		_, tests := weekAnswer(in, of, 0, keptTests, sumUpTests)
-		if err := errors.Join(sealing, groups, tests); err != nil {
-			return err
-		}
-	}
-	v.sealedAs[v.audience()].Store(uint64(v.olderStamp()))
-	return nil
 }
 
 // warm works out what the usual pages need, while readers still have the edition before.
@@ -181,7 +167,9 @@ func (v *view) warm(ctx context.Context) error {
 			return err
 		}
 		in.warmShift()
-		in.chart()
+		if _, err := in.chart(); err != nil {
+			return err
+		}
 		table, err := in.tests()
 		if err != nil {
 			return err

@@ -67,6 +67,7 @@ func (s *Service) Grid(ctx context.Context, q GridQuery) (*Grid, error) {
 	} else if !ran {
 		totals.Info = s.jobs.Describe(&ci.Run{Job: q.Job})
 	}
+	type gridKey struct{}
 	type column struct {
 		item Run
 		run  *history.Run
@@ -74,7 +75,7 @@ func (s *Service) Grid(ctx context.Context, q GridQuery) (*Grid, error) {
 	if err := in.keepWeeksOf(segment.JobKey(q.Job)); err != nil {
 		return nil, err
 	}
-	columns, err := pageBack(in, uncounted{}, Page{Limit: gridRuns, Cursor: q.Older}, func(part *scope) (listing[column], error) {
+	columns, err := pageBack(in, gridKey{}, uncounted, Page{Limit: gridRuns, Cursor: q.Older}, func(part *scope) (listing[column], error) {
 		return listing[column]{runs: part.kept(), item: func(run *history.Run, _ int) column {
 			return column{newRun(run), run.Detached(len(run.Failures))}
 		}}, nil

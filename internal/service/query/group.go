@@ -71,22 +71,21 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 	if d.view.rewound && d.Group(id) != nil {
 		group = d.Group(id)
 	}
-	type impactKey ci.GroupID
-	impact := *recall(d.scope, impactKey(group.ID), len(group.Failures), func() *history.Impact { return d.ImpactOf(group, d.filter) })
-	for _, overview := range d.overviews {
-		if harm := overview.Harms[group.ID]; harm.Runs > 0 {
-			impact.Add(harm)
-		}
+	spreads, err := d.olderSpreads([]ci.GroupID{group.ID})
+	if err != nil {
+		return nil, err
 	}
+	older, shown := spreads[group.ID], group
+	impact := d.impactOver(group, older)
 	if !impact.Stored && f.Since == "" {
 		f.Since = AllTime
 		return s.Group(ctx, id, f)
 	}
 	if !impact.Stored && newestKept(group.Failures) == nil {
 		// Nothing in the range can stand for it, so its newest failure does.
-		impact.Group = &history.Group{ID: group.ID, Failures: []*history.Failure{newestKept(found.Failures).Detached()}}
+		shown = &history.Group{ID: group.ID, Failures: []*history.Failure{newestKept(found.Failures).Detached()}}
 	}
-	items, err := s.groupItems(ctx, d, []*history.Impact{&impact})
+	items, err := s.groupItems(ctx, d, []*history.Group{shown})
 	if err != nil {
 		return nil, err
 	}
@@ -97,15 +96,18 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 	if detail.Latest, err = s.Failure(ctx, detail.Example); err != nil {
 		return nil, err
 	}
-	older := d.olderSpreads[group.ID]
 	detail.Signature, detail.Repo = detail.Latest.Signature, detail.Latest.InRun.Repo
-	detail.Private = detail.Latest.InRun.Private || slices.ContainsFunc(group.Failures, func(f *history.Failure) bool { return f.Run.Private }) ||
+	detail.Private = detail.Latest.InRun.Private || d.AnyPrivate(group.Failures) ||
 		slices.ContainsFunc(older, func(spread *olderSpread) bool { return spread.private })
 	spread := d.withOlder(d.spreadOf(group), older)
 	if err := d.learnTests(idsOf(maps.Keys(spread.failuresByTest))); err != nil {
 		return nil, err
 	}
-	detail.Breakdown = d.breakDown(spread, detail.Failures)
+	olderJobs, err := d.withoutFailureFilter().olderJobs()
+	if err != nil {
+		return nil, err
+	}
+	detail.Breakdown = d.breakDown(spread, detail.Failures, olderJobs...)
 	if detail.Onset, err = d.groupOnset(group.ID); err != nil {
 		return nil, err
 	}
@@ -119,7 +121,7 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 	return detail, nil
 }
 
-func (in *scope) breakDown(found spread, total int) (g Breakdown) {
+func (in *scope) breakDown(found spread, total int, older ...*jobSum) (g Breakdown) {
 	platforms := map[string]flake.Rate{}
 	owners := map[string]string{}
 	for job, hit := range found.runsByJob {
@@ -129,8 +131,8 @@ func (in *scope) breakDown(found spread, total int) (g Breakdown) {
 				totals.Runs++
 			}
 		}
-		for _, overview := range in.overviews {
-			totals.Runs, totals.Info = totals.Runs+overview.Jobs[job].Runs, cmp.Or(totals.Info, overview.Jobs[job].Info)
+		for _, jobs := range older {
+			totals.Runs, totals.Info = totals.Runs+(*jobs)[job].Runs, cmp.Or(totals.Info, (*jobs)[job].Info)
 		}
 		// An aborted run counts only if it got far enough to have the cause.
 		ran, info := max(hit, totals.Runs), totals.Info

@@ -62,36 +62,17 @@ func (s *Service) Groups(ctx context.Context, q GroupsQuery) (List[Group], error
 	if err != nil {
 		return List[Group]{}, err
 	}
-	ranked, err := d.ranked()
+	start, end, err := q.bounds()
 	if err != nil {
 		return List[Group]{}, err
 	}
-	return s.pageOfGroups(ctx, d, ranked, q.Page)
-}
-
-// ranked returns the impact of every group over the whole range, worst first. It needs the overviews.
-func (in *scope) ranked() ([]*history.Impact, error) {
-	if len(in.older) == 0 {
-		return in.Ranked(in.filter), nil
+	ranks, err := d.rankGroups(end)
+	if err != nil {
+		return List[Group]{}, err
 	}
-	type rankedKey struct{}
-	return remember(in, rankedKey{}, func() ([]*history.Impact, error) {
-		impacts := in.Impacts(in.filter)
-		places := make(map[ci.GroupID]int, len(impacts))
-		for i := range impacts {
-			places[impacts[i].Group.ID] = i
-		}
-		for _, overview := range in.overviews {
-			for id, harm := range overview.Harms {
-				at, known := places[id]
-				if !known {
-					at, places[id], impacts = len(impacts), len(impacts), append(impacts, history.Impact{Group: in.groupOrID(id)})
-				}
-				impacts[at].Add(harm)
-			}
-		}
-		return history.Rank(impacts), nil
-	})
+	list := cutPage(ranks.worst, ranks.total, start, end)
+	groups, err := s.groupItems(ctx, d, slicex.Map(list.Items, func(harm *groupHarm) *history.Group { return d.groupOrID(harm.ID) }))
+	return withItems(list, groups), err
 }
 
 // groupOrID returns the snapshot's group with just this id, or else one with no failures.
@@ -109,14 +90,15 @@ func (s *Service) GroupsByID(ctx context.Context, ids []ci.GroupID) ([]Group, er
 	if err != nil {
 		return nil, err
 	}
-	var impacts []*history.Impact
+	d.withoutOlder()
+	var groups []*history.Group
 	seen := map[*history.Group]bool{nil: true}
 	for _, id := range ids {
 		if group := d.Group(id); !seen[group] {
-			seen[group], impacts = true, append(impacts, d.ImpactOf(group, d.filter))
+			seen[group], groups = true, append(groups, group)
 		}
 	}
-	return s.groupItems(ctx, d, impacts)
+	return s.groupItems(ctx, d, groups)
 }
 
 // shiftScope is a scope with what people have attached to its groups.
@@ -124,8 +106,6 @@ type shiftScope struct {
 	*scope
 	assignments map[ci.GroupID]store.Assignment
 	bugs        *bugBoard
-	// olderSpreads holds those of the groups that groupItems was last called for.
-	olderSpreads map[ci.GroupID][]*olderSpread
 	// handoff is the last one, or nil. shiftStart is its time, or else a day ago.
 	handoff    *store.Handoff
 	shiftStart time.Time
@@ -137,9 +117,6 @@ func (s *Service) shiftScope(ctx context.Context, f Filter) (*shiftScope, error)
 		return nil, err
 	}
 	d := &shiftScope{scope: in, shiftStart: in.to.Add(-24 * time.Hour)}
-	if err := in.loadOverviews(); err != nil {
-		return nil, err
-	}
 	var moment time.Time
 	if in.view.rewound {
 		moment = in.to
@@ -171,40 +148,51 @@ func (d *shiftScope) isNew(group *history.Group) bool {
 	return !slices.ContainsFunc(d.Ancestry(group.ID), func(id ci.GroupID) bool { return !d.handoff.IsNew(id, first) })
 }
 
-func (s *Service) pageOfGroups(ctx context.Context, d *shiftScope, impacts []*history.Impact, page Page) (List[Group], error) {
-	list, err := pageOf(impacts, page)
-	if err != nil {
-		return List[Group]{}, err
+// impactOver returns a group's impact in the snapshot together with its harm in older weeks.
+func (in *scope) impactOver(group *history.Group, older []*olderSpread) *history.Impact {
+	type impactKey ci.GroupID
+	impact := *recall(in, impactKey(group.ID), len(group.Failures), func() *history.Impact { return in.ImpactOf(group, in.filter) })
+	for _, more := range older {
+		if more.Runs > 0 {
+			impact.Add(more.Harm)
+		}
 	}
-	groups, err := s.groupItems(ctx, d, list.Items)
-	return withItems(list, groups), err
+	return &impact
 }
 
-func (s *Service) groupItems(ctx context.Context, d *shiftScope, impacts []*history.Impact) ([]Group, error) {
-	ids := slicex.Map(impacts, func(impact *history.Impact) ci.GroupID { return impact.Group.ID })
-	var err error
-	if d.olderSpreads, err = d.scope.olderSpreads(ids); err != nil {
+func (s *Service) groupItems(ctx context.Context, d *shiftScope, of []*history.Group) ([]Group, error) {
+	ids := slicex.Map(of, func(group *history.Group) ci.GroupID { return group.ID })
+	older, err := d.olderSpreads(ids)
+	if err != nil {
 		return nil, err
 	}
-	// A group of older weeks can have lost its last run since they were summed up.
-	groups := slicex.Map(slicex.Filter(impacts, func(impact *history.Impact) bool {
-		return len(impact.Group.Failures) > 0 || d.withOlder(spread{trend: make([]int, trendSteps)}, d.olderSpreads[impact.Group.ID]).example != nil
-	}), d.newGroup)
 	firstSeen, err := d.firstSeen(ids)
 	if err != nil {
 		return nil, err
 	}
-	for i := range groups {
-		if first, earlier := firstSeen[groups[i].ID]; earlier {
-			groups[i].FirstSeen = first
+	groups := make([]Group, 0, len(of))
+	for _, group := range of {
+		// A group of older weeks can have lost its last run since they were summed up.
+		if spread := d.withOlder(d.spreadOf(group), older[group.ID]); spread.example.id != 0 {
+			item := d.newGroup(d.impactOver(group, older[group.ID]), spread)
+			item.FirstSeen = cmp.Or(firstSeen[group.ID], item.FirstSeen)
+			groups = append(groups, item)
 		}
 	}
-	headlines, err := s.store.Headlines(ctx, slicex.Map(groups, func(group Group) history.FailureID { return group.Example }))
-	for i := range groups {
-		headline := headlines[groups[i].Example]
-		groups[i].Summary, groups[i].Test = headline.Summary, headline.Name
+	return groups, s.addGroupHeadlines(ctx, len(groups), func(i int) *Group { return &groups[i] })
+}
+
+// addGroupHeadlines gives n groups the summary and the test of their examples.
+func (s *Service) addGroupHeadlines(ctx context.Context, n int, group func(i int) *Group) error {
+	examples := make([]history.FailureID, n)
+	for i := range examples {
+		examples[i] = group(i).Example
 	}
-	return groups, err
+	headlines, err := s.store.Headlines(ctx, examples)
+	for i, example := range examples {
+		group(i).Summary, group(i).Test = headlines[example].Summary, headlines[example].Name
+	}
+	return err
 }
 
 // firstSeen returns when the groups first showed, for those that did so before the snapshot's days.
@@ -231,17 +219,14 @@ func (in *scope) firstSeen(ids []ci.GroupID) (map[ci.GroupID]time.Time, error) {
 	return firsts, err
 }
 
-func (d *shiftScope) newGroup(impact *history.Impact) Group {
-	id := impact.Group.ID
-	spread := d.withOlder(d.spreadOf(impact.Group), d.olderSpreads[id])
-	example := spread.example
+func (d *shiftScope) newGroup(impact *history.Impact, spread spread) Group {
+	id, example := impact.Group.ID, spread.example
 	group := Group{
-		ID: id, Label: example.Label(), Confidence: example.Confidence(), Corrected: example.Basis() == history.Corrected,
-		Stage: example.Stage, Example: example.ID(),
+		ID: id, Label: example.label, Confidence: example.confidence, Corrected: example.corrected, Stage: example.stage, Example: example.id,
 		Failures: int(impact.Failures), Runs: int(impact.Runs), FailedRuns: int(impact.FailedRuns),
 		BlockingRuns: int(impact.BlockingRuns), Pulls: int(impact.Pulls), Score: impact.Score(),
 		Jobs: len(spread.runsByJob), Tests: len(spread.failuresByTest), Trend: spread.trend,
-		FirstSeen: example.Run.Finished, LastSeen: example.Run.Finished, New: d.isNew(impact.Group),
+		FirstSeen: example.finished, LastSeen: example.finished, New: d.isNew(impact.Group),
 		Holding: d.Holding()[impact.Group], Assignment: d.assignments[id], Bugs: orEmpty(d.bugs.linksOf(id)),
 	}
 	if len(impact.Group.Failures) > 0 {
@@ -255,7 +240,10 @@ func (d *shiftScope) newGroup(impact *history.Impact) Group {
 	}
 	_, group.Stopped = d.StoppedAt(impact)
 	group.Stopped = group.Stopped || verified(group.Bugs)
-	if pull, _ := cmp.Or(impact.Last, example).Run.Pull(); impact.OnePull {
+	if pull := example.pull; impact.OnePull {
+		if impact.Last != nil {
+			pull, _ = impact.Last.Run.Pull()
+		}
 		group.OnlyOn = &pull
 	}
 	return group

@@ -73,6 +73,7 @@ func (s *Service) Incident(ctx context.Context, id incident.ID, f Filter) (*Inci
 	if err != nil {
 		return nil, err
 	}
+	d.withoutOlder()
 	var row *ranked
 	if member := incident.In(d.Snapshot).Member(d.Group(group), at); member != nil {
 		row = d.rowOf(member.Incident)
@@ -98,11 +99,10 @@ func (s *Service) incidentDetail(ctx context.Context, d *shiftScope, row *ranked
 	detail.Breakdown = d.breakDown(d.spreadOfIncident(row.Incident), detail.Failures)
 	causes := row.Causes()
 	for list, members := range map[*[]Group][]*incident.Member{&detail.Groups: causes, &detail.ConsequenceGroups: row.Members[len(causes):]} {
-		impacts := slicex.Map(members[:min(len(members), maxBreakdown)], func(m *incident.Member) *history.Impact { return d.ImpactOf(m.Group, d.filter) })
-		if *list, err = s.groupItems(ctx, d, impacts); err != nil {
+		groups := slicex.Map(members[:min(len(members), maxBreakdown)], func(m *incident.Member) *history.Group { return m.Group })
+		if *list, err = s.groupItems(ctx, d, groups); err != nil {
 			return nil, err
 		}
-		*list = orEmpty(*list)
 	}
 	holds := func(id ci.GroupID) bool {
 		return slices.ContainsFunc(row.Members, func(m *incident.Member) bool { return m.Group == d.Group(id) })
@@ -112,9 +112,7 @@ func (s *Service) incidentDetail(ctx context.Context, d *shiftScope, row *ranked
 			detail.Corrections = append(detail.Corrections, *shownCorrection(ctx, &c))
 		}
 	}
-	detail.Private = slices.ContainsFunc(row.Members, func(m *incident.Member) bool {
-		return slices.ContainsFunc(m.Failures, func(f *history.Failure) bool { return f.Run.Private })
-	})
+	detail.Private = slices.ContainsFunc(row.Members, func(m *incident.Member) bool { return d.AnyPrivate(m.Failures) })
 	if example := d.Failure(detail.Example); example != nil && !example.Run.Expired {
 		detail.Latest, err = s.Failure(ctx, detail.Example)
 	}
@@ -188,6 +186,9 @@ func (in *scope) rankIncidents() []*ranked {
 
 // spreadOfIncident covers all of its causes, and takes the example from the first that has one within the scope.
 func (in *scope) spreadOfIncident(of *incident.Incident) spread {
+	if only := of.Members[0]; len(of.Members) == 1 && len(only.Failures) == len(only.Group.Failures) {
+		return in.spreadOf(only.Group)
+	}
 	type spreadKey int
 	return recall(in, spreadKey(of.Index), len(of.Members[0].Failures)+len(of.Members), func() spread {
 		causes, main := of.Causes(), of.Members[0]
@@ -202,7 +203,7 @@ func (in *scope) spreadOfIncident(of *incident.Incident) spread {
 			for _, member := range causes {
 				all = append(all, member.Failures...)
 			}
-			slices.SortStableFunc(all, func(a, b *history.Failure) int { return history.CompareRuns(a.Run, b.Run) })
+			slices.SortFunc(all, history.CompareFailures)
 			example := found.example
 			found = in.findSpread(&history.Group{Failures: all})
 			found.example = example
@@ -252,24 +253,17 @@ func (s *Service) pageOfIncidents(ctx context.Context, d *shiftScope, rows []*ra
 
 func (s *Service) incidentItems(ctx context.Context, d *shiftScope, rows []*ranked) ([]Incident, error) {
 	items := slicex.Map(rows, func(row *ranked) Incident { return s.newIncident(d, row) })
-	headlines, err := s.store.Headlines(ctx, slicex.Map(items, func(item Incident) history.FailureID { return item.Example }))
-	for i := range items {
-		headline := headlines[items[i].Example]
-		items[i].Summary, items[i].Test = headline.Summary, headline.Name
-	}
-	return items, err
+	return items, s.addGroupHeadlines(ctx, len(items), func(i int) *Group { return &items[i].Group })
 }
 
 func (s *Service) newIncident(d *shiftScope, row *ranked) Incident {
 	spread, people, causes := d.spreadOfIncident(row.Incident), d.attachedTo(row.Incident), row.Causes()
-	example := spread.example
+	example := d.Failure(spread.example.id)
 	item := Incident{
-		ID: row.ID(), Group: d.newGroup(row.Impact), GroupID: example.Group.ID, Consequences: len(row.Members) - len(causes),
+		ID: row.ID(), Group: d.newGroup(row.Impact, spread), GroupID: example.Group.ID, Consequences: len(row.Members) - len(causes),
 		GroupIDs: slicex.Map(causes, func(m *incident.Member) ci.GroupID { return m.Group.ID }),
 		Subject:  example.Subject, Suspects: s.suspectsOf(d.Snapshot, row.Incident),
 	}
-	item.Example, item.Label, item.Confidence, item.Stage = example.ID(), example.Label(), example.Confidence(), example.Stage
-	item.Corrected, item.Jobs, item.Tests, item.Trend = example.Basis() == history.Corrected, len(spread.runsByJob), len(spread.failuresByTest), spread.trend
 	item.FirstSeen, item.New, item.Holding = firstSeen(row.Incident), d.isNewIncident(row.Incident), row.holding
 	item.Assignment, item.Bugs, item.Stopped = people.Assignment, orEmpty(people.bugs), row.stopped || verified(people.bugs)
 	// Where nobody knows what failed, the test that noticed says nothing of whose it is.

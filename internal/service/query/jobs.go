@@ -101,12 +101,25 @@ func (t jobTotals) job() Job {
 	return Job{Job: t.Info, Type: t.Type, Failed: flake.NewRate(t.Failed, t.Runs), Infra: t.Infra, Aborted: t.Aborted, Streak: t.Streak, Recent: orEmpty(t.Recent)}
 }
 
+// jobSum holds the totals of each job.
+type jobSum map[string]jobTotals
+
+func (s *jobSum) add(older *jobSum) { *s = addTo(*s, *older, jobTotals.plus) }
+func (s *jobSum) weight() int       { return 15 * len(*s) }
+
+var jobSums = keptSum[jobSum, *jobSum]{"jobs", func(week *scope) *jobSum { return new(jobSum(week.jobTotals())) }}
+
+// olderJobs returns the sums of the older weeks for every job, whichever the filter names.
+func (in *scope) olderJobs() ([]*jobSum, error) {
+	return jobSums.over(in.loosened(func(f *history.Filter) { f.Job, f.JobPart = "", "" }))
+}
+
 // allJobTotals covers the whole range.
 func (in *scope) allJobTotals() (map[string]jobTotals, error) {
-	everyJob := in.loosened(func(f *history.Filter) { f.Job, f.JobPart = "", "" })
-	all, err := in.jobTotals(), everyJob.loadOverviews()
-	for _, overview := range everyJob.overviews {
-		addTo(all, overview.Jobs, jobTotals.plus)
+	all := in.jobTotals()
+	sums, err := in.olderJobs()
+	for _, older := range sums {
+		addTo(all, *older, jobTotals.plus)
 	}
 	maps.DeleteFunc(all, func(job string, _ jobTotals) bool { return !in.filter.HasJob(job) })
 	return all, err

@@ -88,25 +88,6 @@ func (in *scope) week(of stretch, week segment.Day) (*scope, error) {
 	return &scope{Snapshot: window.Snapshot, filter: of.filter, from: in.from, to: in.to, ctx: in.ctx, view: in.view, window: window}, nil
 }
 
-// sum is an answer about some weeks that those of older weeks can be added to. Its zero value is that of none.
-type sum[Sum any] interface {
-	*Sum
-	add(older *Sum)
-	// weight is about a hundredth of its bytes.
-	weight() int
-}
-
-// keptAs is a question whose unfiltered answer for each week is stored under this name. That takes exported fields.
-type keptAs string
-
-const keptOverview, keptTests keptAs = "overview", "tests"
-
-// allRuns and allFailures are the questions of lists that only the filter narrows.
-type (
-	allRuns     struct{}
-	allFailures struct{}
-)
-
 type sumKey[Question comparable] struct {
 	question Question
 	filter   history.Filter
@@ -117,70 +98,6 @@ type sumKey[Question comparable] struct {
 
 func keyOfSum[Question comparable](in *scope, of stretch, question Question) sumKey[Question] {
 	return sumKey[Question]{question, of.filter, in.view.public, of.weeks[len(of.weeks)-1]}
-}
-
-// olderSums puts a question to each older week, and returns the sum of each stretch. Callers must not change them.
-func olderSums[Question comparable, Sum any, Ref sum[Sum]](in *scope, question Question, ask func(week *scope) (*Sum, error)) (sums []*Sum, err error) {
-	for _, of := range in.older {
-		total, err := remembered(in.view.sums, keyOfSum(in, of, question), of.stamp, func() (*Sum, int, error) {
-			total := Ref(new(Sum))
-			for i := range of.weeks {
-				older, err := weekAnswer(in, of, i, question, ask)
-				if err != nil {
-					return nil, 0, err
-				}
-				total.add(older)
-			}
-			return total, 1 + total.weight(), nil
-		})
-		if err != nil {
-			return nil, err
-		}
-		sums = append(sums, total)
-	}
-	return sums, nil
-}
-
-// weekAnswer puts a question to one week of a stretch, unless the store has the answer.
-func weekAnswer[Question comparable, Sum any](in *scope, of stretch, i int, question Question, ask func(week *scope) (*Sum, error)) (*Sum, error) {
-	compute := func() (*Sum, error) {
-		part, err := in.week(of, of.weeks[i])
-		if err != nil {
-			return nil, err
-		}
-		return ask(part)
-	}
-	if kind, kept := any(question).(keptAs); kept && of.filter == (history.Filter{}) {
-		return keptTotals(in.ctx, in.view, string(kind), of.weeks[i], of.stamps[i], compute)
-	}
-	return compute()
-}
-
-// counts holds a number for each week that has one.
-type counts map[segment.Day]int
-
-func (c *counts) add(older *counts) { *c = addCounts(*c, *older) }
-func (c *counts) weight() int       { return len(*c) / 4 }
-
-// weeklyCounts counts something in each older week.
-func weeklyCounts[Question comparable](in *scope, question Question, count func(week *scope) (int, error)) (all counts, err error) {
-	// The segments' own counts answer the commonest questions.
-	_, ofRuns := any(question).(allRuns)
-	if _, ofFailures := any(question).(allFailures); (ofRuns || ofFailures) && len(in.older) > 0 && in.older[0].filter == (history.Filter{}) {
-		if all, err = in.view.storedByWeek(in.ctx, in.older[0].weeks, ofRuns); err != nil {
-			return nil, err
-		}
-		rest := *in
-		rest.older, in = in.older[1:], &rest
-	}
-	sums, err := olderSums(in, question, func(week *scope) (*counts, error) {
-		n, err := count(week)
-		return &counts{week.window.from: n}, err
-	})
-	for _, sum := range sums {
-		all.add(sum)
-	}
-	return all, err
 }
 
 // addTo adds the values of one map to those of another, which it returns. It makes that one if it is nil.
@@ -196,4 +113,35 @@ func addTo[Key comparable, Value any](sums, more map[Key]Value, plus func(sum, m
 
 func addCounts[Key comparable](sums, more map[Key]int) map[Key]int {
 	return addTo(sums, more, func(a, b int) int { return a + b })
+}
+
+// counts holds a number for each week that has one.
+type counts map[segment.Day]int
+
+// counter counts the items of a list in each older week.
+type counter func() (counts, error)
+
+// countByReading counts in the runs of each older week. The question must tell what it counts from all else.
+func countByReading[Question comparable](in *scope, question Question, count func(week *scope) (int, error)) (all counts, err error) {
+	type countKey struct{ question Question }
+	for _, of := range in.older {
+		some, err := remembered(in.view.sums, keyOfSum(in, of, countKey{question}), of.stamp, func() (counts, int, error) {
+			some := counts{}
+			for _, week := range of.weeks {
+				part, err := in.week(of, week)
+				if err != nil {
+					return nil, 0, err
+				}
+				if some[week], err = count(part); err != nil {
+					return nil, 0, err
+				}
+			}
+			return some, 1 + len(some)/4, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		all = addCounts(all, some)
+	}
+	return all, nil
 }

@@ -37,12 +37,13 @@ func (s *Service) Outages(ctx context.Context, q OutagesQuery) (List[Outage], er
 	if err != nil {
 		return List[Outage]{}, err
 	}
-	if err := in.loadOverviews(); err != nil {
+	overviews, err := in.overviews()
+	if err != nil {
 		return List[Outage]{}, err
 	}
 	all := slicex.Map(in.outages(), newOutage)
-	for _, overview := range in.overviews {
-		all = addOutages(all, overview.Outages)
+	for _, overview := range overviews {
+		all = addOutages(all, overview.outages)
 	}
 	slices.SortStableFunc(all, func(a, b Outage) int { return b.Start.Compare(a.Start) })
 	page, err := pageOf(all, q.Page)

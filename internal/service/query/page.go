@@ -43,21 +43,31 @@ func badCursor() error {
 
 // pageOf cuts a page out of a ranked list, by offset.
 func pageOf[Item any](all []Item, page Page) (List[Item], error) {
-	size, err := page.size()
+	start, end, err := page.bounds()
+	return cutPage(all, len(all), start, end), err
+}
+
+// bounds returns the places in a ranked list at which a page starts and ends.
+func (p Page) bounds() (start, end int, err error) {
+	size, err := p.size()
 	if err != nil {
-		return List[Item]{}, err
+		return 0, 0, err
 	}
-	start, err := strconv.Atoi(cmp.Or(page.Cursor, "0"))
-	if err != nil || start < 0 {
-		return List[Item]{}, badCursor()
+	offset, err := strconv.ParseInt(cmp.Or(p.Cursor, "0"), 10, 32)
+	if err != nil || offset < 0 {
+		return 0, 0, badCursor()
 	}
-	start = min(start, len(all))
-	end := min(start+size, len(all))
-	list := List[Item]{Items: orEmpty(all[start:end:end]), Total: len(all)}
-	if end < len(all) {
+	return int(offset), int(offset) + size, nil
+}
+
+// cutPage takes the first items of a list, at least as far as the page goes.
+func cutPage[Item any](first []Item, total, start, end int) List[Item] {
+	start, end = min(start, total), min(end, total)
+	list := List[Item]{Items: orEmpty(first[start:end:end]), Total: total}
+	if end < total {
 		list.NextCursor = strconv.Itoa(end)
 	}
-	return list, nil
+	return list
 }
 
 // withItems returns the same page with its items in another form.
@@ -141,6 +151,12 @@ func (l listing[Item]) each(from cursor) iter.Seq2[*history.Run, int] {
 }
 
 func (l listing[Item]) count() (n int) {
+	if l.wanted == nil && l.positions != nil {
+		for _, run := range l.runs {
+			n += l.positions(run)
+		}
+		return n
+	}
 	for range l.each(cursor{}) {
 		n++
 	}
@@ -159,11 +175,12 @@ func (l listing[Item]) fill(list *List[Item], from cursor, size int) bool {
 	return false
 }
 
-// uncounted is the question of a list whose total is not wanted, which saves reading every older week.
-type uncounted struct{}
+// uncounted is the counter of a list whose total need not cover the older weeks, which saves reading them all.
+func uncounted() (counts, error) { return nil, nil }
 
-// pageBack cuts a page out of a list that runs back through the whole range. The question must tell it from every other list.
-func pageBack[Question comparable, Item any](in *scope, question Question, page Page, listOf func(*scope) (listing[Item], error)) (list List[Item], err error) {
+// pageBack cuts a page out of a list that runs back through the whole range. The question must tell it from
+// every other list. Without a counter, the older weeks' runs are read to count it.
+func pageBack[Question comparable, Item any](in *scope, question Question, countOlder counter, page Page, listOf func(*scope) (listing[Item], error)) (list List[Item], err error) {
 	size, err := page.size()
 	if err != nil {
 		return list, err
@@ -176,21 +193,23 @@ func pageBack[Question comparable, Item any](in *scope, question Question, page 
 	if err != nil {
 		return list, err
 	}
-	var inWeek counts
-	_, skipCount := any(question).(uncounted)
-	if list.Items = []Item{}; !skipCount {
-		if inWeek, err = weeklyCounts(in, question, func(week *scope) (int, error) {
-			older, err := listOf(week)
-			return older.count(), err
-		}); err != nil {
-			return list, err
+	if countOlder == nil {
+		countOlder = func() (counts, error) {
+			return countByReading(in, question, func(week *scope) (int, error) {
+				older, err := listOf(week)
+				return older.count(), err
+			})
 		}
-		list.Total = recall(in, question, len(newest.runs), newest.count)
 	}
+	inWeek, err := countOlder()
+	if err != nil {
+		return list, err
+	}
+	list.Items, list.Total = []Item{}, recall(in, question, len(newest.runs), newest.count)
 	full := newest.fill(&list, from, size)
 	for _, stretch := range in.older {
 		for _, week := range stretch.weeks {
-			if list.Total += inWeek[week]; full || inWeek[week] == 0 && !skipCount || from.set && week.Start().UnixMicro() > from.started {
+			if list.Total += inWeek[week]; full || inWeek != nil && inWeek[week] == 0 || from.set && week.Start().UnixMicro() > from.started {
 				continue
 			}
 			part, err := in.week(stretch, week)

@@ -122,6 +122,7 @@ func drawQuestions(random *rand.Rand) []question {
 		return plainNow.Add(-time.Duration(days*24*60+random.IntN(24*60)) * time.Minute)
 	}
 	all := []question{{since: plainNow.AddDate(0, 0, -14), until: plainNow}, {Filter: query.Filter{Since: query.AllTime}, until: plainNow}}
+	all = append(all, question{Filter: query.Filter{Since: query.AllTime, Job: "unit"}, until: plainNow, public: true})
 	for i := range 4 {
 		q := question{public: i%2 == 0, since: at(20 + random.IntN(60)), until: plainNow}
 		if q.Since = q.since.Format(time.RFC3339); i >= 2 {
@@ -211,6 +212,7 @@ func serviceAnswer(t *testing.T, s *query.Service, q question) (lines []string, 
 	for _, run := range runs {
 		lines = append(lines, "run "+run.Path)
 	}
+	listedWhere := func(wanted func(query.Failure) bool) int { return len(slicex.Filter(failures, wanted)) }
 	sum := func(trend []int) (n int) {
 		for _, count := range trend {
 			n += count
@@ -226,7 +228,10 @@ func serviceAnswer(t *testing.T, s *query.Service, q question) (lines []string, 
 		if sum(group.Trend) != group.Failures || detail.Failures != group.Failures || byTest != group.Failures {
 			t.Errorf("%+v: group %v has %d failures, %d in its trend, %d on its page, %d by test", q.Filter, group.ID, group.Failures, sum(group.Trend), detail.Failures, byTest)
 		}
-		judged[fmt.Sprint("group ", group.ID)] = fmt.Sprint(group.FirstSeen, group.LastSeen.Unix(), detail.ByJob)
+		if total := got(s.Failures(ctx, query.FailuresQuery{Filter: q.Filter, Group: group.ID.String()})).Total; total != listedWhere(func(f query.Failure) bool { return f.GroupID == group.ID }) {
+			t.Errorf("%+v: group %v lists %d failures", q.Filter, group.ID, total)
+		}
+		judged[fmt.Sprint("group ", group.ID)] = fmt.Sprint(group.FirstSeen, group.LastSeen.Unix(), group.FailedRuns, detail.ByJob)
 	}
 	for _, test := range got(s.Tests(ctx, query.TestsQuery{Filter: q.Filter})).Items {
 		key := "test " + strings.Fields(test.Name)[1] + " "
@@ -238,12 +243,35 @@ func serviceAnswer(t *testing.T, s *query.Service, q question) (lines []string, 
 		if sum(test.Trend) != test.Rate.Failures || inJobs != test.Listed() {
 			t.Errorf("%+v: %s has %d own failures and %d in its trend; %d runs and %d by job", q.Filter, key, test.Rate.Failures, sum(test.Trend), test.Listed(), inJobs)
 		}
-		judged[key] = fmt.Sprint(test.Rate, test.RetestFlakes, test.InfraFailures, test.PullFailures)
+		if total := got(s.Failures(ctx, query.FailuresQuery{Filter: q.Filter, TestID: test.ID})).Total; total != listedWhere(func(f query.Failure) bool { return f.TestID == test.ID }) {
+			t.Errorf("%+v: %s lists %d failures", q.Filter, key, total)
+		}
+		for _, outcome := range []string{"", "flaked"} {
+			if ran, total := allPages(func(page query.Page) (query.List[query.TestRun], error) {
+				return s.TestRuns(ctx, test.ID, query.TestRunsQuery{Filter: q.Filter, Page: page, Outcome: outcome})
+			}); total != len(ran) {
+				t.Errorf("%+v: %s lists %d runs, and says %d", q.Filter, key, len(ran), total)
+			}
+		}
+		judged[key] = fmt.Sprint(test.Rate, test.RetestFlakes, test.InfraFailures, test.PullFailures,
+			slicex.Map(detail.ByPlatform, func(part query.PartHealth) string {
+				return fmt.Sprint(part.Name, part.Rate, part.Skipped, part.Retests)
+			}))
 	}
 	for _, job := range got(s.Jobs(ctx, query.JobsQuery{Filter: q.Filter})).Items {
 		counts["job "+job.Name+" runs"], counts["job "+job.Name+" failed"], judged["job "+job.Name] = job.Failed.Runs, job.Failed.Failures, fmt.Sprint(job.Streak, job.Infra)
 	}
-	judged["chart"] = fmt.Sprint(slicex.Map(got(s.Shift(ctx, query.ShiftQuery{Filter: q.Filter})).Chart.Series, func(series query.ChartSeries) int { return series.Total }))
+	for _, narrowed := range []query.Filter{{}, {Label: ci.InfraError}, {Platform: "aws"}, {Platform: "gcp", Label: ci.CodeFailure}} {
+		filter := q.Filter
+		filter.Label, filter.Platform = narrowed.Label, narrowed.Platform
+		shift := got(s.Shift(ctx, query.ShiftQuery{Filter: filter}))
+		judged[fmt.Sprint("shift ", narrowed)] = fmt.Sprint(shift.Runs, shift.FailedRuns, shift.InfraRuns, slicex.Map(shift.Chart.Series, func(series query.ChartSeries) int { return series.Total }))
+		if total := got(s.Failures(ctx, query.FailuresQuery{Filter: filter})).Total; total != listedWhere(func(f query.Failure) bool {
+			return (filter.Label == "" || f.Label == filter.Label) && strings.HasSuffix(f.Job, filter.Platform)
+		}) {
+			t.Errorf("%+v: %d failures", filter, total)
+		}
+	}
 	return append(lines, countLines(counts)...), judged
 }
 
@@ -302,7 +330,13 @@ func checkAgainstPlain(t *testing.T, random *rand.Rand) {
 		d.store(run)
 	}
 	compare := func(when string) {
-		for name, s := range services {
+		// The first reads the runs of the weeks whose totals are out of date.
+		for _, name := range []string{"week by week", "in one snapshot", "from stored totals"} {
+			s := services[name]
+			if s == nil {
+				s = plainService(d.db).Narrow()
+				d.check(s.StoreOlder(t.Context()))
+			}
 			for i, q := range questions {
 				lines, judged := serviceAnswer(t, s, q)
 				if difference := firstDifference(lines, plainAnswer(runs, q)); difference != "" {
@@ -338,7 +372,6 @@ func checkAgainstPlain(t *testing.T, random *rand.Rand) {
 	got(plainService(d.db).CitedRuns(t.Context()))
 	d.check(d.db.ExpireRuns(t.Context(), old))
 	d.check(d.db.Prune(t.Context()))
-	services["restarted"] = plainService(d.db).Narrow()
 	compare("after retention")
 
 	for _, run := range runs[:20] {

@@ -115,21 +115,26 @@ func (s *Service) Runs(ctx context.Context, q RunsQuery) (List[Run], error) {
 	if err != nil {
 		return List[Run]{}, err
 	}
-	page, byCause := q.Page, q.Label != "" || q.SIG != ""
-	var question any
-	if q.Filter, q.Page = (Filter{}), (Page{}); q == (RunsQuery{}) && !byCause {
-		question = allRuns{}
-	} else {
-		question = q
+	page := q.Page
+	var countOlder counter
+	if q.Filter, q.Page = (Filter{}), (Page{}); q == (RunsQuery{}) {
+		countOlder = in.countOverviews(storedRunsOf)
 	}
-	list, err := pageBack(in, question, page, func(part *scope) (listing[Run], error) {
-		return listing[Run]{runs: part.kept(), item: func(run *history.Run, _ int) Run { return newRun(run) }, wanted: func(run *history.Run, _ int) bool {
-			pull, _ := run.Pull()
-			return (q.Result == "" || run.Result == q.Result) && (q.Pull == 0 || pull.Number == q.Pull) && (q.BuildID == "" || run.BuildID == q.BuildID) &&
-				(!byCause || run.Cause() != nil && part.HasFailure(&part.filter, run.Cause()))
-		}}, nil
-	})
+	list, err := pageBack(in, q, countOlder, page, func(part *scope) (listing[Run], error) { return q.listing(part), nil })
 	return list, cmp.Or(err, s.addSummaries(ctx, list.Items))
+}
+
+func (q RunsQuery) listing(in *scope) listing[Run] {
+	byCause := in.filter.Label != "" || in.filter.SIG != ""
+	return listing[Run]{runs: in.kept(), item: func(run *history.Run, _ int) Run { return newRun(run) }, wanted: func(run *history.Run, _ int) bool {
+		if q.Pull != 0 {
+			if pull, _ := run.Pull(); pull.Number != q.Pull {
+				return false
+			}
+		}
+		return (q.Result == "" || run.Result == q.Result) && (q.BuildID == "" || run.BuildID == q.BuildID) &&
+			(!byCause || run.Cause() != nil && in.HasFailure(&in.filter, run.Cause()))
+	}}
 }
 
 // Run returns one run. Failures lists its failures.

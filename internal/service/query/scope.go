@@ -31,8 +31,6 @@ type scope struct {
 	older []stretch
 	// lastWeek is the one of them that was read last.
 	lastWeek *window
-	// overviews sums up older, once shiftScope or loadOverviews has been called.
-	overviews []*overview
 	// olderTests holds names that the snapshot lacks.
 	olderTests history.Catalog
 	// leftOut counts the oldest runs that storedRuns did not return.
@@ -140,6 +138,14 @@ func (in *scope) keepWeeksOf(key segment.Key) error {
 	return err
 }
 
+// withoutOlder narrows the scope to its snapshot.
+func (in *scope) withoutOlder() {
+	if len(in.older) > 0 {
+		in.older, in.filter.Since = nil, in.window.from.Start()
+		in.drawFrom(in.filter.Since)
+	}
+}
+
 // loosened returns the scope with a part of its filter dropped, so that more questions share its sums.
 func (in *scope) loosened(drop func(*history.Filter)) *scope {
 	loose := *in
@@ -215,7 +221,7 @@ const maxOlderRuns = 50_000
 func (in *scope) storedRuns() ([]*history.Run, error) {
 	runs := in.kept()
 	newest := len(runs)
-	counts, err := weeklyCounts(in, allRuns{}, func(part *scope) (int, error) { return len(part.kept()), nil })
+	counts, err := in.withoutFailureFilter().countOverviews(storedRunsOf)()
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/incident"
 	"github.com/flotsam-ci/flotsam/internal/store"
@@ -75,7 +74,7 @@ func (s *Service) Shift(ctx context.Context, q ShiftQuery) (*Shift, error) {
 		return nil, err
 	}
 	sorted := d.sortIntoQueues()
-	shift := &Shift{Queue: q.Queue, Chart: d.chart(), At: d.to, Since: d.shiftStart, Handoff: d.handoff}
+	shift := &Shift{Queue: q.Queue, At: d.to, Since: d.shiftStart, Handoff: d.handoff}
 	for _, queue := range queues {
 		shift.Queues = append(shift.Queues, QueueSize{queue, len(sorted[queue])})
 	}
@@ -84,22 +83,15 @@ func (s *Service) Shift(ctx context.Context, q ShiftQuery) (*Shift, error) {
 			shift.Blocking++
 		}
 	}
-	older := d.olderRuns()
-	shift.Runs, shift.FailedRuns, shift.InfraRuns = older.Runs, older.Failed, older.Infra
-	if len(d.older) > 0 {
-		shift.CausesSince = d.window.from.Start()
+	if shift.Chart, err = d.chart(); err != nil {
+		return nil, err
 	}
-	incidents := incident.In(d.Snapshot)
-	for _, run := range d.RunsIn(d.filter) {
-		if run.Result != ci.RunAborted {
-			shift.Runs++
-		}
-		if run.Result.Failed() {
-			shift.FailedRuns++
-		}
-		if cause := incidents.Cause(run); cause != nil && cause.Infra() {
-			shift.InfraRuns++
-		}
+	totals, err := d.allRunTotals()
+	if err != nil {
+		return nil, err
+	}
+	if shift.Runs, shift.FailedRuns, shift.InfraRuns = totals.runs, totals.failed, totals.infra; len(d.older) > 0 {
+		shift.CausesSince = d.window.from.Start()
 	}
 	if shift.Causes, err = s.pageOfIncidents(ctx, d, sorted[q.Queue], q.Page); err != nil {
 		return nil, err
@@ -152,7 +144,6 @@ func (in *scope) placeCauses() []*ranked {
 func (in *scope) warmShift() {
 	rows := in.placeCauses()
 	for _, row := range rows[:min(len(rows), DefaultLimit)] {
-		in.spreadOf(row.Group)
 		in.spreadOfIncident(row.Incident)
 		onsetOf(in.Snapshot, row.Incident)
 	}

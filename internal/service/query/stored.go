@@ -95,22 +95,3 @@ func (v *view) storedOn(ctx context.Context, day segment.Summary) (segment.Count
 	}
 	return day.Stored, nil
 }
-
-// storedByWeek counts the stored runs of whole weeks, or else their failures.
-func (v *view) storedByWeek(ctx context.Context, weeks []segment.Day, runs bool) (counts, error) {
-	all := counts{}
-	for _, week := range weeks {
-		for _, day := range v.between(week, week+segment.Week) {
-			stored, err := v.storedOn(ctx, day)
-			if err != nil {
-				return nil, err
-			}
-			if runs {
-				all[week] += int(stored.Runs)
-			} else {
-				all[week] += int(stored.Failures)
-			}
-		}
-	}
-	return all, nil
-}

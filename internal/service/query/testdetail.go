@@ -93,12 +93,8 @@ func (s *Service) Test(ctx context.Context, id history.TestID, f Filter) (*TestD
 		return nil, err
 	}
 	type partsKey history.TestID
-	recent := recall(in, partsKey(test.ID), len(in.Runs), func() *testParts { return in.testParts(table.Results(test.ID), in.step) })
-	olders, err := olderSums(in, partsKey(test.ID), func(week *scope) (*testParts, error) {
-		parts := week.testParts(health.In(week.Snapshot, week.filter).Results(test.ID), func(at time.Time) int { return int(segment.DayOf(at)) })
-		parts.changes = slices.DeleteFunc(parts.changes, func(change RateChange) bool { return change.Current })
-		return parts, nil
-	})
+	recent := recall(in, partsKey(test.ID), len(in.Runs), func() *testParts { return in.testParts(table.Results(test.ID)) })
+	olders, err := in.olderParts(test.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -138,21 +134,21 @@ func (p *testParts) add(older *testParts) {
 	plus := func(sum, more Health) Health { return Health{Tally: sum.Plus(more.Tally)} }
 	p.byJob, p.byBranch, p.byPlatform = addTo(p.byJob, older.byJob, plus), addTo(p.byBranch, older.byBranch, plus), addTo(p.byPlatform, older.byPlatform, plus)
 	p.byStep, p.changes = addTo(p.byStep, older.byStep, health.Tally.Plus), append(p.changes, older.changes...)
-	p.causes = addTo(p.causes, older.causes, func(sum, more TestCause) TestCause {
-		failures := sum.Rate.Failures + more.Rate.Failures
-		if sum.FailureID == 0 {
-			sum.Cause, sum.LastSeen = more.Cause, cmp.Or(sum.LastSeen, more.LastSeen)
-		}
-		sum.Rate.Failures = failures
-		return sum
-	})
+	p.causes = addTo(p.causes, older.causes, TestCause.plus)
+}
+
+func (c TestCause) plus(older TestCause) TestCause {
+	if c.Rate.Failures += older.Rate.Failures; c.FailureID == 0 {
+		c.Cause, c.LastSeen = older.Cause, cmp.Or(c.LastSeen, older.LastSeen)
+	}
+	return c
 }
 
 func (p *testParts) weight() int {
 	return 3*len(p.byJob) + len(p.byStep) + 3*len(p.causes) + 20*len(p.changes)
 }
 
-func (in *scope) testParts(results health.Results, stepOf func(time.Time) int) *testParts {
+func (in *scope) testParts(results health.Results) *testParts {
 	by := func(trait func(*history.Run) string) map[string]Health {
 		parts := map[string]Health{}
 		for name, part := range health.Split(results, trait) {
@@ -163,21 +159,26 @@ func (in *scope) testParts(results health.Results, stepOf func(time.Time) int) *
 	p := &testParts{
 		byJob: by(func(run *history.Run) string { return run.Job }), byBranch: by(func(run *history.Run) string { return run.Branch }),
 		byPlatform: by(func(run *history.Run) string { return run.Info.Platform }),
-		byStep:     map[int]health.Tally{}, causes: map[ci.GroupID]TestCause{}, changes: in.rateChanges(results),
+		byStep:     map[int]health.Tally{}, causes: causesOf(results), changes: in.rateChanges(results),
 	}
-	for step, part := range health.Split(results, func(run *history.Run) int { return stepOf(run.Finished) }) {
+	for step, part := range health.Split(results, func(run *history.Run) int { return in.step(run.Finished) }) {
 		p.byStep[step] = part.Tally()
 	}
+	return p
+}
+
+func causesOf(results health.Results) map[ci.GroupID]TestCause {
+	causes := map[ci.GroupID]TestCause{}
 	for _, result := range results {
 		if failure := result.Failure; failure != nil {
-			cause := p.causes[failure.Group.ID]
+			cause := causes[failure.Group.ID]
 			if cause.Rate.Failures, cause.LastSeen = cause.Rate.Failures+1, failure.Run.Finished; cause.FailureID == 0 || !failure.Run.Expired {
 				cause.Cause = Cause{FailureID: keptID(failure), GroupID: failure.Group.ID, Stage: failure.Stage, Label: failure.Label(), Confidence: failure.Confidence()}
 			}
-			p.causes[failure.Group.ID] = cause
+			causes[failure.Group.ID] = cause
 		}
 	}
-	return p
+	return causes
 }
 
 // rateChanges returns the newest first.
@@ -190,10 +191,10 @@ func (in *scope) rateChanges(results health.Results) []RateChange {
 }
 
 // newTestDetail leaves out the former names, and the causes' summaries and bugs. The steps of olders are days.
-func (in *scope) newTestDetail(test Test, recent *testParts, olders []*testParts) *TestDetail {
+func (in *scope) newTestDetail(test Test, recent *testParts, olders []*olderParts) *TestDetail {
 	older, all := &testParts{}, &testParts{}
 	for _, parts := range olders {
-		older.add(parts)
+		older.add(&parts.testParts)
 	}
 	all.add(recent)
 	all.add(older)

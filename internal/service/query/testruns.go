@@ -53,9 +53,23 @@ func (s *Service) TestRuns(ctx context.Context, id history.TestID, q TestRunsQue
 		test    history.TestID
 		outcome string
 	}
-	list, err := pageBack(in, question{test.ID, q.Outcome}, q.Page, func(part *scope) (listing[TestRun], error) {
+	wanted := func(outcome ci.Outcome) bool {
+		return outcome.String() == q.Outcome || q.Outcome == "" && outcome != ci.Skipped
+	}
+	var countOlder counter
+	if q.Label == "" {
+		countOlder = in.countTest(test.ID, func(week storedResults) (n int) {
+			for outcome, runs := range week.runs {
+				if wanted(ci.Outcome(outcome)) {
+					n += runs
+				}
+			}
+			return n
+		})
+	}
+	list, err := pageBack(in, question{test.ID, q.Outcome}, countOlder, q.Page, func(part *scope) (listing[TestRun], error) {
 		results := slices.DeleteFunc(health.In(part.Snapshot, part.filter).Results(test.ID), func(result health.TestResult) bool {
-			return result.Run.Expired || result.Outcome.String() != q.Outcome && (q.Outcome != "" || result.Outcome == ci.Skipped) ||
+			return result.Run.Expired || !wanted(result.Outcome) ||
 				q.Label != "" && (result.Failure == nil || result.Failure.Label() != q.Label)
 		})
 		runs := slicex.Map(results, func(result health.TestResult) *history.Run { return result.Run })

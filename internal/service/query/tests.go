@@ -52,8 +52,8 @@ func (in *scope) newTest(table *testTable, test *history.Test) Test {
 	item.Test, item.Health, item.Trend = *test, newHealth(table.Tally(id), table.State(id)), slices.Clone(item.Trend)
 	for _, tests := range table.older {
 		older := tests.of(id)
-		for _, day := range older.Own {
-			item.Trend[in.stepOfDay(day.Day)] += int(day.Count)
+		for day, count := range older.Own.each {
+			item.Trend[in.stepOfDay(day)] += count
 		}
 		if item.LastFailed == nil && older.LastFailed != 0 {
 			item.LastFailure, item.LastFailed = older.Last, new(time.UnixMicro(older.LastFailed).UTC())

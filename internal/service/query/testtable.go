@@ -1,7 +1,9 @@
 package query
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"sort"
 
@@ -20,14 +22,25 @@ type olderTest struct {
 	// Labels has a bit for the label of each of its failures.
 	Labels uint8
 	// Own counts its own failures and flakes by day. Last is the newest, which is 0 if retention took it.
-	Own        []dayCount
+	Own        dayCounts
 	Last       history.FailureID
 	LastFailed int64
 }
 
-type dayCount struct {
-	Day   segment.Day
-	Count int32
+// dayCounts holds pairs of a day and a count, as varints: a year of all tests' would take tens of megabytes otherwise.
+type dayCounts []byte
+
+func (d dayCounts) with(day segment.Day, count int) dayCounts {
+	return binary.AppendUvarint(binary.AppendUvarint(d, uint64(day)), uint64(count))
+}
+
+func (d dayCounts) each(yield func(day segment.Day, count int) bool) {
+	for reader := bytes.NewReader(d); ; {
+		day, _ := binary.ReadUvarint(reader)
+		if count, err := binary.ReadUvarint(reader); err != nil || !yield(segment.Day(day), int(count)) {
+			return
+		}
+	}
 }
 
 func (t *olderTests) add(older *olderTests) {
@@ -62,36 +75,38 @@ func (t *olderTests) of(id history.TestID) olderTest {
 
 func (t *olderTests) weight() (weight int) {
 	for _, test := range *t {
-		weight += 2 + len(test.Own)/10
+		weight += 2 + len(test.Own)/100
 	}
 	return weight
 }
 
 func labelBit(label ci.Label) uint8 { return 1 << slices.Index(ci.Labels[:], label) }
 
-func sumUpTests(week *scope) (*olderTests, error) {
+var testSums = keptSum[olderTests, *olderTests]{"tests", sumUpTests}
+
+func sumUpTests(week *scope) *olderTests {
 	all, counted := make(olderTests, 0, week.Len()), health.In(week.Snapshot, week.filter)
+	days := map[segment.Day]int{}
 	for number := range week.Len() {
 		id := week.Numbered(number + 1).ID
 		test := olderTest{ID: id, Tally: counted.Tally(id)}
 		if test.Listed() == 0 {
 			continue
 		}
-		for _, failure := range week.FailuresOfTest(id) {
-			if week.filter.HasRun(failure.Run) {
-				test.Labels |= labelBit(failure.Label())
-			}
+		for failure := range week.Within(&week.filter, week.FailuresOfTest(id)) {
+			test.Labels |= 1 << failure.LabelIndex()
 		}
+		clear(days)
 		for failure := range counted.OwnFailures(id) {
-			if day := segment.DayOf(failure.Run.Finished); len(test.Own) == 0 || test.Own[len(test.Own)-1].Day != day {
-				test.Own = append(test.Own, dayCount{Day: day})
-			}
-			test.Own[len(test.Own)-1].Count++
+			days[segment.DayOf(failure.Run.Finished)]++
 			test.Last, test.LastFailed = keptID(failure), failure.Run.Finished.UnixMicro()
+		}
+		for day, count := range days {
+			test.Own = test.Own.with(day, count)
 		}
 		all = append(all, test)
 	}
-	return &all, nil
+	return &all
 }
 
 // keptID returns a failure's id, or 0 if retention has taken it.
@@ -112,11 +127,10 @@ type testTable struct {
 
 func (in *scope) tests() (*testTable, error) {
 	type tableKey struct{}
-	// The label and the SIG narrow a list of tests, and change no test's counts.
-	all := in.loosened(func(f *history.Filter) { f.Label, f.SIG = "", "" })
+	all := in.withoutFailureFilter()
 	return remember(all, tableKey{}, func() (table *testTable, err error) {
 		table = &testTable{names: in.Snapshot}
-		if table.older, err = olderSums(all, keptTests, sumUpTests); err != nil {
+		if table.older, err = testSums.over(all); err != nil {
 			return nil, err
 		}
 		var earlier map[history.TestID]health.Tally

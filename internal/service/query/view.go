@@ -45,8 +45,8 @@ type caches struct {
 	// liveTests is the catalog of the last live window, which most others need little more than.
 	liveTests atomic.Pointer[askedTests]
 	bugs      bugIndex
-	// sealedAs holds, for the members and the public, the olderStamp at which every older week last had its totals stored.
-	sealedAs [2]atomic.Uint64
+	// summedAs holds, for the members and the public, the weeksStamp at which every older week last had its totals stored.
+	summedAs [2]atomic.Uint64
 }
 
 func (s *Service) newCaches() *caches {
