@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/classify/signature"
 )
 
@@ -15,7 +16,8 @@ type Catalog struct {
 	tests []*listedTest
 	// numbers holds each id's number, in pages of which most may be missing.
 	numbers []*[catalogPage]int32
-	byName  func() map[string][]TestID
+	// byName returns the tests in the order of their names, and then of their scopes.
+	byName func() []*Test
 }
 
 type listedTest struct {
@@ -49,11 +51,14 @@ func (c Catalog) Only(wanted func(TestID) bool) Catalog {
 }
 
 func newCatalog(tests []*listedTest) Catalog {
-	c := Catalog{tests: tests, byName: sync.OnceValue(func() map[string][]TestID {
-		byName := make(map[string][]TestID, len(tests))
-		for _, test := range tests {
-			byName[test.Name] = append(byName[test.Name], test.ID)
-		}
+	c := Catalog{tests: tests, byName: sync.OnceValue(func() []*Test {
+		byName := slicex.Map(tests, func(test *listedTest) *Test { return &test.Test })
+		slices.SortFunc(byName, func(a, b *Test) int {
+			if order := strings.Compare(a.Name, b.Name); order != 0 {
+				return order
+			}
+			return strings.Compare(a.Scope, b.Scope)
+		})
 		return byName
 	})}
 	for i, test := range tests {
@@ -97,10 +102,20 @@ func (c *Catalog) Test(id TestID) *Test {
 
 var nameless Test
 
-// Named returns the tests with this undecorated name, renames aside.
-func (c *Catalog) Named(name string) []TestID {
+// ByName returns the tests in the order of their names. Callers must not change it.
+func (c *Catalog) ByName() []*Test {
 	if c.byName == nil {
 		return nil
 	}
-	return c.byName()[name]
+	return c.byName()
+}
+
+// Named returns the tests with this undecorated name, renames aside.
+func (c *Catalog) Named(name string) (ids []TestID) {
+	tests := c.ByName()
+	at, _ := slices.BinarySearchFunc(tests, name, func(test *Test, name string) int { return strings.Compare(test.Name, name) })
+	for ; at < len(tests) && tests[at].Name == name; at++ {
+		ids = append(ids, tests[at].ID)
+	}
+	return ids
 }

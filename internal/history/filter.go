@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"iter"
+	"sort"
 	"strings"
 	"time"
 
@@ -84,7 +85,8 @@ func (s *Snapshot) Within(f *Filter, failures []*Failure) iter.Seq[*Failure] {
 	return func(yield func(*Failure) bool) {
 		var run *Run
 		var passes bool
-		for _, failure := range failures {
+		earliest := f.Since.Add(-s.longest)
+		for _, failure := range failures[sort.Search(len(failures), func(i int) bool { return !failures[i].Run.Started.Before(earliest) }):] {
 			if failure.Run != run {
 				run, passes = failure.Run, f.HasRun(failure.Run)
 			}

@@ -35,6 +35,7 @@ func (s *Snapshot) indexRuns(records []*Record) {
 		}
 		run.conclusive = record.Result != ci.RunAborted && !record.Misdated
 		run.judgesTests = run.conclusive && !record.Aggregated
+		s.longest = max(s.longest, run.Finished.Sub(run.Started))
 		s.Runs[i], s.byID[run.ID] = run, run
 		if int(run.JobIndex) == len(s.Jobs) {
 			s.Jobs = append(s.Jobs, nil)
@@ -110,10 +111,14 @@ func (s *Snapshot) readFailures(run *Run, read reading) {
 		if s.Number(test) == 0 {
 			test = 0
 		}
+		run.renumbered = run.renumbered || int(row.Ordinal) != position
 		failure := &run.Failures[position]
 		*failure = Failure{&run.Dictionary.Classes[row.Class], run, group, test, read.bits[row.Class]&^unset | bits(position)<<positionShift}
 		if !failure.Counted() {
 			continue
+		}
+		if failure.Blocks() {
+			group.Blocking, s.Blocking = group.Blocking+1, s.Blocking+1
 		}
 		if group.size++; group.size == 1 {
 			group.Index, s.Groups = int32(len(s.Groups)), append(s.Groups, group)

@@ -24,8 +24,7 @@ func (s *Snapshot) Failure(id FailureID) *Failure {
 
 // Failure returns the run's failure with this ordinal, or nil.
 func (r *Run) Failure(ordinal int32) *Failure {
-	// Ordinal and position agree until a second reading changes the run.
-	if int(ordinal) < len(r.Failures) && r.Stored[ordinal].Ordinal == ordinal {
+	if int(ordinal) < len(r.Failures) && !r.renumbered {
 		return &r.Failures[ordinal]
 	}
 	for i := range r.Failures {

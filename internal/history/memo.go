@@ -8,8 +8,9 @@ import (
 
 // These bound the memory that readers with ever new questions can tie up.
 const (
-	maxMemos   = 32
-	maxDetails = 512
+	maxMemos   = 64
+	maxLarge   = 6
+	maxDetails = 2048
 )
 
 // Memo computes an answer once per snapshot and key, however many readers ask at once.
@@ -17,6 +18,11 @@ const (
 // key has no fields is never dropped: there are few of those, and other answers build on them.
 func Memo[Key comparable, Answer any](s *Snapshot, key Key, compute func() Answer) Answer {
 	return recall(s.memos, key, compute)
+}
+
+// MemoLarge is Memo for an answer with an entry for every group, incident or test.
+func MemoLarge[Key comparable, Answer any](s *Snapshot, key Key, compute func() Answer) Answer {
+	return recall(s.large, key, compute)
 }
 
 // MemoDetail is Memo for a small answer about one group, test or the like. However
@@ -31,5 +37,5 @@ func recall[Key comparable, Answer any](answers *cache.Cache[any, any], key Key,
 }
 
 func (s *Snapshot) forget() {
-	s.memos, s.details = cache.New[any, any](maxMemos), cache.New[any, any](maxDetails)
+	s.memos, s.large, s.details = cache.New[any, any](maxMemos), cache.New[any, any](maxLarge), cache.New[any, any](maxDetails)
 }

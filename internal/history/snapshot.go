@@ -24,13 +24,15 @@ type Snapshot struct {
 	// Jobs holds each job's runs, and Rosters the distinct sets of tests of each job. Runs index both.
 	Jobs    [][]*Run
 	Rosters []Roster
-	// Failures counts those of all runs.
-	Failures int
+	// Failures counts those of all runs, and Blocking those that helped to turn one red.
+	Failures, Blocking int
 	// Standings holds each failure's standing, by its Index, if the days were restored from seals.
 	Standings []Standing
 
 	// private says that one of the runs is.
 	private bool
+	// longest is the time that the slowest took.
+	longest time.Duration
 	byID    map[RunID]*Run
 	byJob   map[string]int32
 	byPull  map[ci.PullRef][]*Run
@@ -38,7 +40,7 @@ type Snapshot struct {
 	// byTest goes by the catalog's numbers. Many snapshots are never asked for it.
 	byTest func() [][]*Failure
 
-	memos, details *cache.Cache[any, any]
+	memos, large, details *cache.Cache[any, any]
 }
 
 // Run is a stored run within a snapshot.
@@ -63,6 +65,8 @@ type Run struct {
 	firstFailure int32
 	// amidInfra marks a mass failure that is mostly plain infra.
 	amidInfra bool
+	// renumbered marks a run in which a failure's ordinal is not its position, as after a second reading.
+	renumbered bool
 	// These too come from the record.
 	Expired                              bool
 	merged, red, conclusive, judgesTests bool
@@ -102,6 +106,8 @@ type Group struct {
 	Reason string
 	// Index is its place in the snapshot's Groups.
 	Index int32
+	// Blocking counts the failures that helped to turn a run red.
+	Blocking int32
 
 	size int32
 	// onlyInTrouble marks a group seen only in outages and in runs amid infra.

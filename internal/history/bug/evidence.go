@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
 )
 
@@ -24,8 +25,6 @@ type Evidence struct {
 	Others []*history.Failure
 	// Recurrences are the failures that show the fix not to work.
 	Recurrences []*history.Failure
-	// Causes are the groups that the bug is about, the largest first.
-	Causes []ci.GroupID
 	// Hits sums up Failures by run, on first use.
 	Hits func() []Hit
 
@@ -35,7 +34,7 @@ type Evidence struct {
 	cause *cause
 	// own are the Failures that have the bug's cause, and sinceFix those of them in runs with the fix, proven or not.
 	own, sinceFix []*history.Failure
-	groups        map[ci.GroupID]GroupTotals
+	groups        func() map[ci.GroupID]GroupTotals
 	runs          func() *runCounts
 }
 
@@ -128,7 +127,7 @@ func Gather(s *history.Snapshot, bug *history.Bug, found Found, past *Totals) *E
 	matched = slices.Compact(matched)
 
 	e := &Evidence{Bug: bug, Past: cmp.Or(past, &Totals{}), snapshot: s, named: found.Tests}
-	e.runs, e.Hits = sync.OnceValue(e.countRuns), sync.OnceValue(e.hits)
+	e.groups, e.runs, e.Hits = sync.OnceValue(e.countGroups), sync.OnceValue(e.countRuns), sync.OnceValue(e.hits)
 	sideOf := sides(&bug.Fix)
 	// An aggregator repeats other runs, so its word counts only where none of those has the bug.
 	onlyAggregated := !e.Past.InPlainRuns && !slices.ContainsFunc(matched, func(f *history.Failure) bool { return f.Run.JudgesTests() })
@@ -160,7 +159,6 @@ func Gather(s *history.Snapshot, bug *history.Bug, found Found, past *Totals) *E
 	if e.recurs() {
 		e.Recurrences, e.own = e.sinceFix, append(e.own, e.sinceFix...)
 	}
-	e.findCauses()
 	return e
 }
 
@@ -190,35 +188,45 @@ func commonPulls(some []ci.PullRef, failures []*history.Failure) []ci.PullRef {
 	return common
 }
 
-// findCauses leaves out a group that first showed after the bug was filed, unless
-// the match names a cause: a bug on a test must not hide the test's next fault.
-func (e *Evidence) findCauses() {
-	e.groups = maps.Clone(e.Past.Groups)
-	if e.groups == nil {
-		e.groups = map[ci.GroupID]GroupTotals{}
-	}
-	// The snapshot's own example takes the place of an older one, which retention may have taken since.
-	exemplified := make([]bool, len(e.snapshot.Groups))
+func (e *Evidence) countGroups() map[ci.GroupID]GroupTotals {
+	groups := make(map[ci.GroupID]GroupTotals, len(e.Past.Groups))
+	maps.Copy(groups, e.Past.Groups)
+	// here goes by the snapshot's groups.
+	here := make([]GroupTotals, len(e.snapshot.Groups))
 	for _, failure := range e.Failures {
+		named := e.cause.names(failure)
 		// A group that holds only wrappers is no cause.
-		if len(failure.Group.Failures) == 0 || !e.cause.names(failure) && !e.cause.explains(failure) {
+		if len(failure.Group.Failures) == 0 || !named && !e.cause.explains(failure) {
 			continue
 		}
-		group := e.groups[failure.Group.ID]
-		group.Failures++
-		group.Known = group.Known || e.cause.names(failure) || failure.Run.Started.Before(e.Bug.CreatedAt)
-		if !exemplified[failure.Group.Index] && !failure.Run.Expired {
-			group.Example, exemplified[failure.Group.Index] = failure.Inner().ID(), true
+		group := &here[failure.Group.Index]
+		group.Failures, group.Known = group.Failures+1, group.Known || named || failure.Run.Started.Before(e.Bug.CreatedAt)
+		if group.Example == 0 && !failure.Run.Expired {
+			group.Example = failure.Inner().ID()
 		}
-		e.groups[failure.Group.ID] = group
 	}
-	e.Causes = slices.SortedFunc(maps.Keys(e.groups), func(a, b ci.GroupID) int {
-		return cmp.Or(cmp.Compare(e.groups[b].Failures, e.groups[a].Failures), cmp.Compare(a, b))
+	for i, group := range here {
+		if group.Failures > 0 {
+			id := e.snapshot.Groups[i].ID
+			// The newer example goes first, since retention may have taken the older.
+			groups[id] = GroupTotals{group.Failures + groups[id].Failures, group.Known || groups[id].Known, cmp.Or(group.Example, groups[id].Example)}
+		}
+	}
+	return groups
+}
+
+// Causes returns the groups that the bug is about, the largest first. It leaves out one that first showed after
+// the bug was filed, unless the match names a cause: a bug on a test must not hide the test's next fault.
+func (e *Evidence) Causes() []ci.GroupID {
+	groups := e.groups()
+	causes := slices.SortedFunc(maps.Keys(groups), func(a, b ci.GroupID) int {
+		return cmp.Or(cmp.Compare(groups[b].Failures, groups[a].Failures), cmp.Compare(a, b))
 	})
-	if slices.ContainsFunc(e.Causes, func(id ci.GroupID) bool { return e.groups[id].Known }) {
-		e.Causes = slices.DeleteFunc(e.Causes, func(id ci.GroupID) bool { return !e.groups[id].Known })
+	if known := slicex.Filter(causes, func(id ci.GroupID) bool { return groups[id].Known }); len(known) > 0 {
+		return known
 	}
+	return causes
 }
 
 // ExampleOf returns a failure that the bug has in one of its Causes, or 0.
-func (e *Evidence) ExampleOf(cause ci.GroupID) history.FailureID { return e.groups[cause].Example }
+func (e *Evidence) ExampleOf(cause ci.GroupID) history.FailureID { return e.groups()[cause].Example }

@@ -129,8 +129,8 @@ func TestAnOldBugHidesNoNewCause(t *testing.T) {
 	w.Play("a", 0, fivePercent+"GGGGGG")
 	for _, fields := range []history.BugFields{{}, fixedAt(100)} {
 		d := gatherFiled(&w, 100, fields)
-		if len(d.Causes) != 1 || d.Causes[0] != 1 {
-			t.Errorf("%+v: the bug is about %d groups", fields, len(d.Causes))
+		if len(d.Causes()) != 1 || d.Causes()[0] != 1 {
+			t.Errorf("%+v: the bug is about %d groups", fields, len(d.Causes()))
 		}
 		if fields.Fixed() && (len(d.Failures) != 5 || len(d.Others) != 6) {
 			t.Errorf("the bug has %d failures and %d others", len(d.Failures), len(d.Others))

@@ -120,7 +120,7 @@ func newest(past []history.FailureID, failures []*history.Failure) []history.Fai
 func (e *Evidence) Totals() *Totals {
 	t := &Totals{
 		Summary: e.Summary(), Before: e.cause.BeforeFix, Own: e.Past.Own + len(e.own),
-		Groups:    largest(e.groups, func(group GroupTotals) int { return int(group.Failures) }),
+		Groups:    largest(e.groups(), func(group GroupTotals) int { return int(group.Failures) }),
 		OwnByTest: largest(e.ownByTest(), func(n int) int { return n }),
 		Jobs:      e.runs().jobs, Versioned: e.runs().versioned, Aggregators: e.aggregators(),
 		InPlainRuns: e.Past.InPlainRuns || slices.ContainsFunc(e.Failures, func(f *history.Failure) bool { return f.Run.JudgesTests() }),

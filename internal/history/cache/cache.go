@@ -56,11 +56,22 @@ func (c *Cache[Key, Value]) Get(key Key, stamp uint64, compute func() (value Val
 		c.drop(e)
 	case weight > 0:
 		e.weight, e.place, c.weight = weight, c.weighed.PushFront(e), c.weight+weight
-		for c.weight > c.budget && c.weighed.Len() > 1 {
-			c.drop(c.weighed.Back().Value.(*entry[Key, Value]))
-		}
+		c.shrink(c.budget, 1)
 	}
 	return value, err
+}
+
+// Shrink drops values until the rest weigh no more than a weight.
+func (c *Cache[Key, Value]) Shrink(weight int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.shrink(weight, 0)
+}
+
+func (c *Cache[Key, Value]) shrink(weight, keep int) {
+	for c.weight > weight && c.weighed.Len() > keep {
+		c.drop(c.weighed.Back().Value.(*entry[Key, Value]))
+	}
 }
 
 // Peek returns a key's value if it is there under the stamp, and weighs anything.

@@ -20,6 +20,9 @@ const (
 // Pair is one test's rates, on one platform.
 type Pair struct{ Base, Sample flake.Rate }
 
+// CanDiffer reports whether a pair with so many failures in all is worth weighing. Worse passes the others over.
+func CanDiffer(failures int) bool { return failures >= leastFailures }
+
 // Worse returns, for each pair, whether its sample is significantly worse than its base.
 // Each gets Fisher's exact test, and Benjamini and Hochberg's rule weighs them all together.
 func Worse(pairs []Pair) []bool {
@@ -29,7 +32,7 @@ func Worse(pairs []Pair) []bool {
 		// Most tests have too few failures to be significant however those fall. To count
 		// them would only hide the rest, and leaving them out looks at no result (Tarone's rule).
 		failures := pair.Base.Failures + pair.Sample.Failures
-		if chances[i] = 1; failures >= leastFailures && pair.atLeast(min(failures, pair.Sample.Runs)) <= falseAlarms {
+		if chances[i] = 1; CanDiffer(failures) && pair.atLeast(min(failures, pair.Sample.Runs)) <= falseAlarms {
 			chances[i] = pair.atLeast(pair.Sample.Failures)
 			tested = append(tested, chances[i])
 		}

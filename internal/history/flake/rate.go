@@ -28,10 +28,20 @@ func NewRate(failures, runs int) Rate {
 }
 
 // LogChoose returns the logarithm of the number of ways to pick k of n.
-func LogChoose(n, k int) float64 {
-	logFactorial := func(x int) float64 {
-		value, _ := math.Lgamma(float64(x + 1))
-		return value
+func LogChoose(n, k int) float64 { return logFactorial(n) - logFactorial(k) - logFactorial(n-k) }
+
+// smallLogFactorials holds those that judging every test asks for millions of times.
+var smallLogFactorials = func() (logs [4096]float64) {
+	for x := range logs {
+		logs[x], _ = math.Lgamma(float64(x + 1))
 	}
-	return logFactorial(n) - logFactorial(k) - logFactorial(n-k)
+	return logs
+}()
+
+func logFactorial(x int) float64 {
+	if uint(x) < uint(len(smallLogFactorials)) {
+		return smallLogFactorials[x]
+	}
+	value, _ := math.Lgamma(float64(x + 1))
+	return value
 }

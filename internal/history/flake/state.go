@@ -52,9 +52,21 @@ const (
 
 // Judge returns the state that samples show, which come oldest first. A job in
 // which the test only passed can be left out, and its runs given as otherPasses.
-func Judge(samples []Sample, otherPasses int) State {
+func Judge(samples []Sample, otherPasses int) State { return new(Judger).Judge(samples, otherPasses) }
+
+// Judger judges one test after another, in buffers that it reuses. Its zero value is ready for use.
+type Judger struct {
+	tallies []jobTally
+	byJob   []Sample
+	jobs    [][]Sample
+}
+
+type jobTally struct{ runs, bad, next int32 }
+
+// Judge is as the function.
+func (j *Judger) Judge(samples []Sample, otherPasses int) State {
 	runs := len(samples) + otherPasses
-	jobs, pooled := failingJobs(samples)
+	jobs, pooled := j.failingJobs(samples)
 	switch {
 	case isBroken(pooled, 0, brokenChance):
 		return Broken
@@ -87,32 +99,31 @@ func MayBe(state State, bad, runs int) bool {
 
 // failingJobs returns the samples of the jobs in which the test ever failed, apart
 // and together. Passes in other jobs would hide a fault of one platform.
-func failingJobs(samples []Sample) (jobs [][]Sample, pooled []Sample) {
-	var highest int32
+func (j *Judger) failingJobs(samples []Sample) (jobs [][]Sample, pooled []Sample) {
+	tallies := j.tallies[:0]
 	for _, s := range samples {
-		highest = max(highest, s.Job)
-	}
-	type tally struct{ runs, bad, next int }
-	tallies := make([]tally, highest+1)
-	for _, s := range samples {
+		for int(s.Job) >= len(tallies) {
+			tallies = append(tallies, jobTally{})
+		}
 		if tallies[s.Job].runs++; s.bad() {
 			tallies[s.Job].bad++
 		}
 	}
 	// One array holds the jobs' samples, job after job.
-	byJob, kept := make([]Sample, len(samples)), 0
+	jobs, byJob, kept := j.jobs[:0], slices.Grow(j.byJob[:0], len(samples))[:len(samples)], int32(0)
 	for i := range tallies {
 		if t := &tallies[i]; t.bad > 0 {
 			jobs, t.next, kept = append(jobs, byJob[kept:kept+t.runs]), kept, kept+t.runs
 		}
 	}
+	j.tallies, j.byJob, j.jobs = tallies, byJob, jobs
 	for _, s := range samples {
 		if t := &tallies[s.Job]; t.bad > 0 {
 			byJob[t.next] = s
 			t.next++
 		}
 	}
-	if kept == len(samples) {
+	if int(kept) == len(samples) {
 		return jobs, samples
 	}
 	return jobs, slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool { return tallies[s.Job].bad == 0 })

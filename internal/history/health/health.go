@@ -25,7 +25,8 @@ type Health struct {
 	// inRoster holds each roster's runs within the filter.
 	inRoster [][]int32
 	tallies  []Tally
-	states   []atomic.Pointer[flake.State]
+	// states holds one more than the place of each in flake.States.
+	states   []atomic.Int32
 	samplers sync.Pool
 }
 
@@ -36,23 +37,26 @@ const outside = -1
 func In(s *history.Snapshot, f history.Filter) *Health {
 	type healthKey history.Filter
 	f.SIG, f.Label = "", ""
-	return history.Memo(s, healthKey(f), func() *Health {
-		r := resultsOf(s)
-		h := &Health{
-			results: r, jobOf: make([]int32, len(s.Runs)), inRoster: make([][]int32, len(r.Rosters)),
-			tallies: make([]Tally, len(r.marks)), states: make([]atomic.Pointer[flake.State], len(r.marks)),
+	return history.MemoLarge(s, healthKey(f), func() *Health { return Count(s, f) })
+}
+
+// Count is In for a filter that is asked about once, whose answer is not worth keeping.
+func Count(s *history.Snapshot, f history.Filter) *Health {
+	r := resultsOf(s)
+	h := &Health{
+		results: r, jobOf: make([]int32, len(s.Runs)), inRoster: make([][]int32, len(r.Rosters)),
+		tallies: make([]Tally, len(r.marks)), states: make([]atomic.Int32, len(r.marks)),
+	}
+	for i, run := range s.Runs {
+		h.jobOf[i] = outside
+		if e := &r.entries[i]; e.roster != noRoster && f.HasRun(run) {
+			h.jobOf[i], h.inRoster[e.roster] = e.job, append(h.inRoster[e.roster], int32(i))
 		}
-		for i, run := range s.Runs {
-			h.jobOf[i] = outside
-			if e := &r.entries[i]; e.roster != noRoster && f.HasRun(run) {
-				h.jobOf[i], h.inRoster[e.roster] = e.job, append(h.inRoster[e.roster], int32(i))
-			}
-		}
-		h.samplers.New = func() any { return newSampler(h) }
-		h.countPasses()
-		h.countMarks()
-		return h
-	})
+	}
+	h.samplers.New = func() any { return newSampler(h) }
+	h.countPasses()
+	h.countMarks()
+	return h
 }
 
 // countPasses takes every test that ran for a pass. countMarks corrects that.
@@ -154,14 +158,14 @@ func (h *Health) OwnFailures(test history.TestID) iter.Seq[*history.Failure] {
 
 // State returns a test's state.
 func (h *Health) State(test history.TestID) flake.State {
-	if state := h.states[h.results.Number(test)].Load(); state != nil {
-		return *state
+	if state := h.states[h.results.Number(test)].Load(); state > 0 {
+		return flake.States[state-1]
 	}
 	sampler := h.samplers.Get().(*sampler)
 	defer h.samplers.Put(sampler)
 	samples := sampler.sample(test)
-	state := flake.Judge(samples, h.Tally(test).inRate()-len(samples))
-	h.states[h.results.Number(test)].Store(&state)
+	state := sampler.judge.Judge(samples, h.Tally(test).InRate()-len(samples))
+	h.states[h.results.Number(test)].Store(int32(slices.Index(flake.States[:], state) + 1))
 	return state
 }
 

@@ -3,9 +3,9 @@ package health
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/flake"
 )
@@ -14,7 +14,8 @@ import (
 type Table struct {
 	history.Catalog
 	*Health
-	earlier map[history.TestID]Tally
+	// earlier goes by the catalog's numbers.
+	earlier []Tally
 
 	// Failing returns the tests that the runs list, those that failed or flaked most often first.
 	Failing func() []history.TestID
@@ -24,13 +25,11 @@ type Table struct {
 	Broken func() []history.TestID
 }
 
-// NewTable joins health and earlier counts, which may be nil. The catalog lists the tests of both.
-func NewTable(tests history.Catalog, recent *Health, earlier map[history.TestID]Tally) *Table {
+// NewTable joins health and earlier counts, which may be nil. The catalog lists the tests of both, and numbers those counts.
+func NewTable(tests history.Catalog, recent *Health, earlier []Tally) *Table {
 	t := &Table{Catalog: tests, Health: recent, earlier: earlier}
-	t.Failing = t.ranking(t.Lists, func(a, b *Tally) int { return cmp.Compare(a.Failed+a.Flaked, b.Failed+b.Flaked) })
-	t.Flakes = t.ranking(t.flakes, func(a, b *Tally) int {
-		return cmp.Or(cmp.Compare(a.Retests, b.Retests), cmp.Compare(a.Hours, b.Hours), cmp.Compare(a.Own(), b.Own()))
-	})
+	t.Failing = t.ranking(t.Lists, func(tally Tally) weight { return weight{first: tally.Failed + tally.Flaked} })
+	t.Flakes = t.ranking(t.flakes, func(tally Tally) weight { return weight{tally.Retests, tally.Hours, tally.Own()} })
 	t.Broken = sync.OnceValue(func() []history.TestID {
 		return Pick(t.Failing(), func(test history.TestID) bool { return t.Is(test, flake.Broken) && !t.Wrapper(test) })
 	})
@@ -38,20 +37,27 @@ func NewTable(tests history.Catalog, recent *Health, earlier map[history.TestID]
 }
 
 // Tally returns a test's counts over the whole range.
-func (t *Table) Tally(test history.TestID) Tally { return t.Health.Tally(test).Plus(t.earlier[test]) }
+func (t *Table) Tally(test history.TestID) Tally { return t.Health.Tally(test).Plus(t.earlierOf(test)) }
+
+func (t *Table) earlierOf(test history.TestID) Tally {
+	if t.earlier == nil {
+		return Tally{}
+	}
+	return t.earlier[t.Number(test)]
+}
 
 // Lists reports whether any of the runs lists a test.
 func (t *Table) Lists(test history.TestID) bool { return t.Tally(test).Listed() > 0 }
 
 // State returns a test's state.
 func (t *Table) State(test history.TestID) flake.State {
-	return t.Health.Tally(test).StateAfter(t.Health.State(test), t.earlier[test])
+	return t.Health.Tally(test).StateAfter(t.Health.State(test), t.earlierOf(test))
 }
 
 // Is reports whether a test is in a state. It is quicker than State where the counts rule the state out.
 func (t *Table) Is(test history.TestID, state flake.State) bool {
 	tally := t.Tally(test)
-	return (t.earlier != nil || flake.MayBe(state, tally.Own(), tally.inRate())) && t.State(test) == state
+	return (t.earlier != nil || flake.MayBe(state, tally.Own(), tally.InRate())) && t.State(test) == state
 }
 
 // flakes reports whether a test is flaky, or has flaked too seldom for that. A wrapper only repeats another test.
@@ -61,26 +67,31 @@ func (t *Table) flakes(test history.TestID) bool {
 	return (t.Is(test, flake.Flaky) || caught && !t.Is(test, flake.Broken) && !t.Is(test, flake.Recovered)) && !t.Wrapper(test)
 }
 
-// ranking lists, on first use, the wanted tests, the greatest first.
-func (t *Table) ranking(wanted func(history.TestID) bool, compare func(a, b *Tally) int) func() []history.TestID {
+// weight is what tests are ranked by.
+type weight struct {
+	first  int
+	second float64
+	third  int
+}
+
+// ranking lists, on first use, the wanted tests, the heaviest first. Ties go by name, since ids follow the order of arrival.
+func (t *Table) ranking(wanted func(history.TestID) bool, weigh func(Tally) weight) func() []history.TestID {
 	return sync.OnceValue(func() []history.TestID {
-		tests, tallies := make([]history.TestID, t.Len()), make([]Tally, t.Len()+1)
-		for i := range tests {
-			tests[i] = t.Numbered(i + 1).ID
-			tallies[i+1] = t.Tally(tests[i])
+		type entry struct {
+			weight
+			place int
 		}
-		tests = Pick(tests, wanted)
-		slices.SortFunc(tests, func(a, b history.TestID) int {
-			if order := compare(&tallies[t.Number(b)], &tallies[t.Number(a)]); order != 0 {
-				return order
+		tests := Pick(slicex.Map(t.ByName(), func(test *history.Test) history.TestID { return test.ID }), wanted)
+		entries := make([]entry, len(tests))
+		for i, test := range tests {
+			entries[i] = entry{weigh(t.Tally(test)), i}
+		}
+		slices.SortFunc(entries, func(a, b entry) int {
+			if a.first != b.first {
+				return b.first - a.first
 			}
-			// Not by id, which follows the order of arrival.
-			x, y := t.Test(a), t.Test(b)
-			if order := strings.Compare(x.Name, y.Name); order != 0 {
-				return order
-			}
-			return strings.Compare(x.Scope, y.Scope)
+			return cmp.Or(cmp.Compare(b.second, a.second), b.third-a.third, a.place-b.place)
 		})
-		return tests
+		return slicex.Map(entries, func(e entry) history.TestID { return tests[e.place] })
 	})
 }

@@ -21,6 +21,7 @@ type sampler struct {
 	numberOf []int32
 	samples  []flake.Sample
 	whole    Results
+	judge    flake.Judger
 }
 
 func newSampler(h *Health) *sampler {

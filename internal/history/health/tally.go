@@ -91,14 +91,15 @@ func (t Tally) Listed() int { return t.Passed + t.Failed + t.Flaked + t.Skipped 
 // Own counts the failures and flakes that are the test's own.
 func (t Tally) Own() int { return t.Failed + t.Flaked - t.InfraFailures - t.PullFailures }
 
-func (t Tally) inRate() int { return t.Own() + t.Passed }
+// InRate counts the runs that go into its rate.
+func (t Tally) InRate() int { return t.Own() + t.Passed }
 
 // Rate returns the rate of the test's own failures and flakes.
-func (t Tally) Rate() flake.Rate { return flake.NewRate(t.Own(), t.inRate()) }
+func (t Tally) Rate() flake.Rate { return flake.NewRate(t.Own(), t.InRate()) }
 
 // RateWithInfra also counts the runs in which the infrastructure failed the test.
 func (t Tally) RateWithInfra() flake.Rate {
-	return flake.NewRate(t.Own()+t.InfraFailures, t.inRate()+t.InfraFailures)
+	return flake.NewRate(t.Own()+t.InfraFailures, t.InRate()+t.InfraFailures)
 }
 
 // StateAfter returns the state of a test that these runs give a state, and of whose earlier runs only the counts are known.

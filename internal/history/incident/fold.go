@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
 )
 
@@ -221,4 +222,10 @@ func (set *Set) collect(all []*Member) {
 		})
 		incident.founder = slices.MinFunc(incident.Causes(), byBeginning)
 	}
+	set.places = slicex.Map(set.members, func(members []*Member) place {
+		if len(members) > 1 {
+			return place{incident: -1}
+		}
+		return place{int32(members[0].Incident.Index), members[0].Role == Consequence}
+	})
 }

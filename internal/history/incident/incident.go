@@ -108,6 +108,27 @@ type Set struct {
 	// members goes by the index of a group.
 	members    [][]*Member
 	aggregates map[*history.Run]*Aggregate
+	// places repeats what PlaceOf needs of each group, which keeps a pass over all failures within the processor's cache.
+	places []place
+}
+
+// place is where a group is. Its incident is -1 if it has several members.
+type place struct {
+	incident    int32
+	consequence bool
+}
+
+// PlaceOf returns the index of a counted failure's incident, and its group's role in that.
+func (set *Set) PlaceOf(failure *history.Failure) (int, Role) {
+	switch at := set.places[failure.Group.Index]; {
+	case at.incident < 0:
+		m := set.memberOf(failure)
+		return m.Incident.Index, m.Role
+	case at.consequence:
+		return int(at.incident), Consequence
+	default:
+		return int(at.incident), Cause
+	}
 }
 
 // In returns a snapshot's incidents.
@@ -153,10 +174,10 @@ func cutMembers(s *history.Snapshot) [][]*Member {
 		lastRed     *history.Run
 	}
 	members, opens := make([][]*Member, len(s.Groups)), make([]open, len(s.Groups))
-	firsts, lists, free := make([]Member, len(s.Groups)), make([]*Member, len(s.Groups)), make([]*history.Run, s.Failures)
+	firsts, lists, free := make([]Member, len(s.Groups)), make([]*Member, len(s.Groups)), make([]*history.Run, 0, s.Blocking)
 	for i, group := range s.Groups {
-		firsts[i] = Member{Group: group, Failures: group.Failures, Role: Cause, red: free[:0:len(group.Failures)]}
-		lists[i], free = &firsts[i], free[len(group.Failures):]
+		firsts[i] = Member{Group: group, Failures: group.Failures, Role: Cause, red: free[:0:group.Blocking]}
+		lists[i], free = &firsts[i], free[group.Blocking:cap(free)]
 		members[i], opens[i] = lists[i:i+1:i+1], open{Member: lists[i], before: math.MaxInt64}
 	}
 	for _, run := range s.Runs {

@@ -94,7 +94,7 @@ type candidate struct {
 func (l *likenesses) bugsLike(failures []ci.Failure) []LikelyBug {
 	likely := []LikelyBug{}
 	candidates := slicex.Map(oneOfEachCause(failures), func(f ci.Failure) candidate {
-		return candidate{&f, signature.CluesOf(&f.Verdict), l.names.TestsNamed(f.Test.Name), l.byGroup[l.overlay.CurrentGroup(f.Signature.Group)], map[*search.Pattern]bool{}}
+		return candidate{&f, signature.CluesOf(&f.Verdict), l.names.TestsNamed(f.Test.Name), l.byGroup[l.overlay.CurrentGroup(f.Signature.Group)].places, map[*search.Pattern]bool{}}
 	})
 	for at, known := range l.bugs {
 		var best signature.Likeness

@@ -255,7 +255,7 @@ func (s *Service) CitedRuns(ctx context.Context) ([]history.RunID, error) {
 	}
 	totals := slices.Repeat([]*bug.Totals{noPast}, len(list.bugs))
 	for _, week := range slices.Compact(slicex.Map(v.days, func(day segment.Summary) segment.Day { return day.Day.Monday() })) {
-		window, err := v.buildOlder(ctx, week, week+segment.Week, v.overlay.Judge)
+		window, err := v.build(ctx, week, week+segment.Week, v.overlay.Judge)
 		if err != nil {
 			return nil, err
 		}

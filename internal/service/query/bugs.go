@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -49,11 +48,8 @@ func (v *view) bugDetail(ctx context.Context, known knownBug) (*BugDetail, error
 	if !IsPublicOnly(ctx) {
 		detail.Text = known.Text
 	}
-	byTest := map[history.TestID]int{}
-	for _, test := range state.ByTest {
-		byTest[test.Test] = int(test.Failures)
-	}
-	tests, err := v.catalogOf(ctx, idsOf(maps.Keys(byTest)))
+	byTest := slicex.Map(state.ByTest, func(test testFailures) tally[history.TestID] { return tally[history.TestID]{test.Test, test.Failures} })
+	tests, err := v.catalogOf(ctx, idsOf(byTest))
 	if err != nil {
 		return nil, err
 	}

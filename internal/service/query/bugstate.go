@@ -3,7 +3,6 @@ package query
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -57,10 +56,10 @@ func uncountedState(filed *history.Bug) *bugState {
 }
 
 func newBugState(e *bug.Evidence, tests *history.Catalog, now time.Time) *bugState {
-	summary := e.Summary()
+	summary, causes := e.Summary(), e.Causes()
 	state := &bugState{
 		BugFigures: newBugFigures(e, summary.Counts, now),
-		Causes: slices.Clone(e.Causes), CauseExamples: slicex.Map(e.Causes[:min(len(e.Causes), maxCompared)], e.ExampleOf),
+		Causes:     causes, CauseExamples: slicex.Map(causes[:min(len(causes), maxCompared)], e.ExampleOf),
 		Examples: summary.Examples, RecurrenceExamples: summary.RecurrenceExamples, OtherExamples: summary.OtherExamples,
 	}
 	for job, failures := range summary.ByJob {
@@ -74,7 +73,7 @@ func newBugState(e *bug.Evidence, tests *history.Catalog, now time.Time) *bugSta
 		}
 		return &history.Test{ID: id}
 	}
-	state.ByTest = slicex.Map(topTests(named, summary.ByTest), func(test TestCount) testFailures { return testFailures{test.ID, int32(test.Failures)} })
+	state.ByTest = slicex.Map(topTests(named, talliesOf(summary.ByTest)), func(test TestCount) testFailures { return testFailures{test.ID, int32(test.Failures)} })
 	return state
 }
 

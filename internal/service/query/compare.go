@@ -12,6 +12,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/compare"
 	"github.com/flotsam-ci/flotsam/internal/history/flake"
+	"github.com/flotsam-ci/flotsam/internal/history/health"
 	"github.com/flotsam-ci/flotsam/internal/history/incident"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
@@ -98,12 +99,6 @@ func (s *Service) sides(ctx context.Context, q CompareQuery) (sample, base Filte
 	return sample, base, err
 }
 
-// column is how tests fared on one platform, on each side.
-type column struct {
-	platform     string
-	sample, base *testTable
-}
-
 // Compare returns the grid. Callers must not change it.
 func (s *Service) Compare(ctx context.Context, q CompareQuery) (*Comparison, error) {
 	sample, base, err := s.sides(ctx, q)
@@ -124,20 +119,15 @@ func (s *Service) Compare(ctx context.Context, q CompareQuery) (*Comparison, err
 			Sample: Side{sample.Release, sample.Since, sample.Until}, Base: Side{base.Release, base.Since, base.Until},
 			Platforms: append([]string{AllPlatforms}, platforms...),
 		}
-		columns := make([]column, len(grid.Platforms))
-		for i, platform := range grid.Platforms {
-			if columns[i].platform = platform; i > 0 {
+		return grid, grid.fill(whole.ownerOfTest(), func(platform string) (sampled, based *testTable, err error) {
+			if platform != AllPlatforms {
 				sample.Platform, base.Platform = platform, platform
 			}
-			if columns[i].sample, err = s.tableOf(ctx, sample); err != nil {
-				return nil, err
+			if sampled, err = s.tableOf(ctx, sample); err == nil {
+				based, err = s.tableOf(ctx, base)
 			}
-			if columns[i].base, err = s.tableOf(ctx, base); err != nil {
-				return nil, err
-			}
-		}
-		grid.fill(columns, whole.ownerOfTest())
-		return grid, nil
+			return sampled, based, err
+		})
 	})
 }
 
@@ -155,7 +145,7 @@ func (s *Service) tableOf(ctx context.Context, f Filter) (*testTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	return in.tests()
+	return in.newTestTable(health.Count(in.Snapshot, in.filter))
 }
 
 // ownerOfTest goes by a test's own tags, and else by the owner of a job that runs it.
@@ -175,31 +165,38 @@ func (in *scope) ownerOfTest() func(*history.Test) string {
 	}
 }
 
-func (grid *Comparison) fill(columns []column, ownerOf func(*history.Test) string) {
+// fill asks for one platform's tables at a time, since each takes megabytes.
+func (grid *Comparison) fill(ownerOf func(*history.Test) string, tablesOf func(platform string) (sample, base *testTable, err error)) error {
 	type place struct {
 		test *history.Test
 		row  *CompareRow
 		cell *CompareCell
 	}
 	var pairs []compare.Pair
-	var places []place
-	rows, all := map[string]*CompareRow{}, columns[0]
-	for n := range all.sample.Len() {
-		test := all.sample.Numbered(n + 1)
-		if !all.sample.Lists(test.ID) || !all.base.Lists(test.ID) || all.sample.Wrapper(test.ID) {
-			continue
+	var tests, places []place
+	rows := map[string]*CompareRow{}
+	for column, platform := range grid.Platforms {
+		sample, base, err := tablesOf(platform)
+		if err != nil {
+			return err
 		}
-		owner := ownerOf(test)
-		if rows[owner] == nil {
-			rows[owner] = &CompareRow{Owner: owner, Cells: slicex.Map(columns, func(c column) CompareCell { return CompareCell{Platform: c.platform} })}
+		for n := 0; column == 0 && n < sample.Len(); n++ {
+			if test := sample.Numbered(n + 1); sample.Lists(test.ID) && base.Lists(test.ID) && !sample.Wrapper(test.ID) {
+				owner := ownerOf(test)
+				if rows[owner] == nil {
+					rows[owner] = &CompareRow{Owner: owner, Cells: slicex.Map(grid.Platforms, func(name string) CompareCell { return CompareCell{Platform: name} })}
+				}
+				tests = append(tests, place{test: test, row: rows[owner]})
+			}
 		}
-		for i, c := range columns {
-			pair, cell := compare.Pair{Sample: c.sample.Tally(test.ID).Rate(), Base: c.base.Tally(test.ID).Rate()}, &rows[owner].Cells[i]
-			if pair.Sample.Runs == 0 || pair.Base.Runs == 0 {
+		for _, at := range tests {
+			sampled, based := sample.Tally(at.test.ID), base.Tally(at.test.ID)
+			if sampled.InRate() == 0 || based.InRate() == 0 {
 				continue
 			}
-			if cell.Tests++; pair.Sample.Failures+pair.Base.Failures > 0 {
-				pairs, places = append(pairs, pair), append(places, place{test, rows[owner], cell})
+			at.cell = &at.row.Cells[column]
+			if at.cell.Tests++; compare.CanDiffer(sampled.Own() + based.Own()) {
+				pairs, places = append(pairs, compare.Pair{Sample: sampled.Rate(), Base: based.Rate()}), append(places, at)
 			}
 		}
 	}
@@ -212,4 +209,5 @@ func (grid *Comparison) fill(columns []column, ownerOf func(*history.Test) strin
 	}
 	order := slices.SortedFunc(maps.Values(rows), func(a, b *CompareRow) int { return cmp.Or(b.worse-a.worse, cmp.Compare(a.Owner, b.Owner)) })
 	grid.Worse, grid.Rows = len(counted), orEmpty(slicex.Map(order, func(row *CompareRow) CompareRow { return *row }))
+	return nil
 }

@@ -141,7 +141,7 @@ func (s *Service) failureItems(ctx context.Context, failures []*history.Failure)
 
 // addHeadlines gives failures their names and summaries, which stay in Postgres.
 func (s *Service) addHeadlines(ctx context.Context, items []Failure) error {
-	headlines, err := s.store.Headlines(ctx, slicex.Map(items, func(item Failure) history.FailureID { return item.ID }))
+	headlines, err := s.headlines(ctx, slicex.Map(items, func(item Failure) history.FailureID { return item.ID }))
 	for i := range items {
 		headline := headlines[items[i].ID]
 		items[i].Test, items[i].Summary = headline.Name, headline.Summary

@@ -7,10 +7,11 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
-// CatchUp makes later answers hold every run stored so far. It is for a caller that
-// nobody waits for: it works out the usual answers first, so that readers need not.
+// CatchUp makes later answers hold every run stored so far. It works out the usual answers first, so that readers need not.
 func (s *Service) CatchUp(ctx context.Context) error {
 	next, err := s.load(ctx, 0)
 	if err != nil {
@@ -19,6 +20,17 @@ func (s *Service) CatchUp(ctx context.Context) error {
 	defer s.publish(next)
 	for _, v := range s.audiences(next.edition) {
 		if err := v.warm(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// warmNextMinute is for the default range, which moves on each minute. That may come before the next call.
+func (s *Service) warmNextMinute(ctx context.Context) error {
+	for _, v := range s.audiences(s.current.Load().edition) {
+		v.now = v.now.Add(longestPause + shortestPause)
+		if err := v.warmPages(ctx); err != nil {
 			return err
 		}
 	}
@@ -59,7 +71,11 @@ func (s *Service) Follow(ctx context.Context, logger *slog.Logger) {
 	workers.Go(func() { s.followBugs(ctx, logger) })
 	for {
 		began := time.Now()
-		if err := s.CatchUp(ctx); err != nil && ctx.Err() == nil {
+		err := s.CatchUp(ctx)
+		if err == nil {
+			err = s.warmNextMinute(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
 			logger.Warn("cannot load new runs", "error", err)
 		}
 		select {
@@ -96,7 +112,7 @@ func (s *Service) followBugs(ctx context.Context, logger *slog.Logger) {
 		select {
 		case <-ctx.Done():
 		case <-s.bugsAwaited:
-		case <-time.After(min(10*time.Since(began), time.Minute)):
+		case <-time.After(min(10*time.Since(began), 2*time.Minute)):
 		}
 	}
 }
@@ -154,33 +170,38 @@ func (s *Service) followOlder(ctx context.Context, logger *slog.Logger) {
 
 // warm works out what the usual pages need, while readers still have the edition before.
 func (v *view) warm(ctx context.Context) error {
-	// The default window moves on each minute, which may come before the next call.
-	for _, now := range []time.Time{v.now, v.now.Add(longestPause + shortestPause)} {
-		soon := *v
-		soon.now = now
-		filter, err := Filter{}.resolve(now)
-		if err != nil {
-			return err
-		}
-		in, err := soon.scope(ctx, filter, nil)
-		if err != nil {
-			return err
-		}
-		in.warmShift()
-		if _, err := in.chart(); err != nil {
-			return err
-		}
-		table, err := in.tests()
-		if err != nil {
-			return err
-		}
-		table.Failing()
-		table.Flakes()
-	}
 	if v.olderWaits() {
 		wake(v.service.olderChanged)
 	}
+	if err := v.warmPages(ctx); err != nil {
+		return err
+	}
 	return v.warmBugs(ctx)
+}
+
+func (v *view) warmPages(ctx context.Context) error {
+	filter, err := Filter{}.resolve(v.now)
+	if err != nil {
+		return err
+	}
+	in, err := v.scope(ctx, filter, nil)
+	if err != nil {
+		return err
+	}
+	var pages errgroup.Group
+	pages.Go(func() error {
+		in.warmShift()
+		in.FailuresOfTest(0)
+		in.jobTotals()
+		_, err := in.chart()
+		return err
+	})
+	table, err := in.tests()
+	if err == nil {
+		table.Failing()
+		table.Flakes()
+	}
+	return errors.Join(err, pages.Wait())
 }
 
 func (v *view) warmBugs(ctx context.Context) error {

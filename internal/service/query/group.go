@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/flake"
 )
@@ -100,7 +101,7 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 	detail.Private = detail.Latest.InRun.Private || d.AnyPrivate(group.Failures) ||
 		slices.ContainsFunc(older, func(spread *olderSpread) bool { return spread.private })
 	spread := d.withOlder(d.spreadOf(group), older)
-	if err := d.learnTests(idsOf(maps.Keys(spread.failuresByTest))); err != nil {
+	if err := d.learnTests(idsOf(spread.tests)); err != nil {
 		return nil, err
 	}
 	olderJobs, err := d.withoutFailureFilter().olderJobs()
@@ -124,13 +125,10 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 func (in *scope) breakDown(found spread, total int, older ...*jobSum) (g Breakdown) {
 	platforms := map[string]flake.Rate{}
 	owners := map[string]string{}
-	for job, hit := range found.runsByJob {
-		var totals jobTotals
-		for _, run := range in.RunsOfJob(job) {
-			if totals.Info = run.Info; run.Result != ci.RunAborted && in.filter.HasRun(run) {
-				totals.Runs++
-			}
-		}
+	recent := in.withoutFailureFilter().jobTotals()
+	for _, tally := range found.jobs {
+		job, hit := tally.of, int(tally.n)
+		totals := recent[job]
 		for _, jobs := range older {
 			totals.Runs, totals.Info = totals.Runs+(*jobs)[job].Runs, cmp.Or(totals.Info, (*jobs)[job].Info)
 		}
@@ -148,12 +146,12 @@ func (in *scope) breakDown(found spread, total int, older ...*jobSum) (g Breakdo
 	g.ByJob, g.ByPlatform = top(g.ByJob, mostFirst), top(g.ByPlatform, mostFirst)
 
 	sigs := map[string]int{}
-	for id, failures := range found.failuresByTest {
-		if test := in.test(id); test != nil {
-			sigs[test.SIG] += failures
+	for _, tally := range found.tests {
+		if test := in.test(tally.of); test != nil {
+			sigs[test.SIG] += int(tally.n)
 		}
 	}
-	g.ByTest = topTests(in.test, found.failuresByTest)
+	g.ByTest = topTests(in.test, found.tests)
 	for _, sig := range slices.Sorted(maps.Keys(sigs)) {
 		if 2*sigs[sig] >= total {
 			g.SIG = sig
@@ -170,17 +168,13 @@ func top[Item any](items []Item, order func(a, b Item) int) []Item {
 }
 
 // topTests returns the tests with the most failures.
-func topTests(testOf func(history.TestID) *history.Test, failures map[history.TestID]int) []TestCount {
-	counts := make([]TestCount, 0, len(failures))
-	for id, n := range failures {
-		if test := testOf(id); test != nil && id != 0 {
-			counts = append(counts, TestCount{*test, n})
+func topTests(testOf func(history.TestID) *history.Test, failures []tally[history.TestID]) []TestCount {
+	named := slicex.Filter(failures, func(test tally[history.TestID]) bool { return test.of != 0 && testOf(test.of) != nil })
+	return orEmpty(slicex.Map(top(named, func(a, b tally[history.TestID]) int {
+		if a.n != b.n {
+			return int(b.n - a.n)
 		}
-	}
-	return top(counts, func(a, b TestCount) int {
-		if a.Failures != b.Failures {
-			return b.Failures - a.Failures
-		}
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Scope, b.Scope))
-	})
+		x, y := testOf(a.of), testOf(b.of)
+		return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.Scope, y.Scope))
+	}), func(test tally[history.TestID]) TestCount { return TestCount{*testOf(test.of), int(test.n)} }))
 }

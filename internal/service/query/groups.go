@@ -188,7 +188,7 @@ func (s *Service) addGroupHeadlines(ctx context.Context, n int, group func(i int
 	for i := range examples {
 		examples[i] = group(i).Example
 	}
-	headlines, err := s.store.Headlines(ctx, examples)
+	headlines, err := s.headlines(ctx, examples)
 	for i, example := range examples {
 		group(i).Summary, group(i).Test = headlines[example].Summary, headlines[example].Name
 	}
@@ -225,7 +225,7 @@ func (d *shiftScope) newGroup(impact *history.Impact, spread spread) Group {
 		ID: id, Label: example.label, Confidence: example.confidence, Corrected: example.corrected, Stage: example.stage, Example: example.id,
 		Failures: int(impact.Failures), Runs: int(impact.Runs), FailedRuns: int(impact.FailedRuns),
 		BlockingRuns: int(impact.BlockingRuns), Pulls: int(impact.Pulls), Score: impact.Score(),
-		Jobs: len(spread.runsByJob), Tests: len(spread.failuresByTest), Trend: spread.trend,
+		Jobs: len(spread.jobs), Tests: len(spread.tests), Trend: spread.trend,
 		FirstSeen: example.finished, LastSeen: example.finished, New: d.isNew(impact.Group),
 		Holding: d.Holding()[impact.Group], Assignment: d.assignments[id], Bugs: orEmpty(d.bugs.linksOf(id)),
 	}
@@ -239,7 +239,7 @@ func (d *shiftScope) newGroup(impact *history.Impact, spread spread) Group {
 		group.LastSeen = impact.Last.Run.Finished
 	}
 	_, group.Stopped = d.StoppedAt(impact)
-	group.Stopped = group.Stopped || verified(group.Bugs)
+	group.Stopped = group.Stopped || d.bugs.fixesOf(id).verified()
 	if pull := example.pull; impact.OnePull {
 		if impact.Last != nil {
 			pull, _ = impact.Last.Run.Pull()

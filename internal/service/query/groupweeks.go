@@ -26,31 +26,6 @@ type olderSpread struct {
 	stored counts
 }
 
-// tally is one entry of a map of counts, which takes a fraction of the room in a list.
-type tally[Key comparable] struct {
-	of Key
-	n  int32
-}
-
-func talliesOf[Key comparable](counts map[Key]int) []tally[Key] {
-	tallies := make([]tally[Key], 0, len(counts))
-	for key, n := range counts {
-		tallies = append(tallies, tally[Key]{key, int32(n)})
-	}
-	return tallies
-}
-
-// addTallies returns the map, which it makes if it is nil.
-func addTallies[Key comparable](counts map[Key]int, more []tally[Key]) map[Key]int {
-	if counts == nil {
-		counts = make(map[Key]int, len(more))
-	}
-	for _, tally := range more {
-		counts[tally.of] += int(tally.n)
-	}
-	return counts
-}
-
 func (s *olderSpread) Code(c *segment.Coder) {
 	segment.Int(c, &s.FirstSeen, &s.LastSeen)
 	segment.Int(c, &s.Failures, &s.Excused, &s.Runs, &s.FailedRuns, &s.BlockingRuns, &s.Pulls, &s.FirstPull)
@@ -88,13 +63,10 @@ var groupWeeks = weekly[olderSpread, *olderSpread]{
 		if !shows {
 			return nil
 		}
-		found, days := week.findSpread(group), map[segment.Day]int{}
-		for failure := range week.Within(&week.filter, group.Failures) {
-			days[segment.DayOf(failure.Run.Finished)]++
-		}
+		found := week.findSpread(group, group.Failures)
 		return &olderSpread{
 			Harm: week.ImpactOf(group, week.filter).Harm, labels: found.labels,
-			jobs: talliesOf(found.runsByJob), tests: talliesOf(found.failuresByTest), days: talliesOf(days), listed: listed,
+			jobs: found.jobs, tests: found.tests, days: talliesByDay(week.Within(&week.filter, group.Failures)), listed: listed,
 			private: week.AnyPrivate(group.Failures),
 		}
 	},
@@ -159,23 +131,19 @@ func (in *scope) readSpreads(of stretch, ids []ci.GroupID) (map[ci.GroupID]*olde
 		days, err := daysOf()
 		return slices.ContainsFunc(days, func(day store.KeyDay) bool { return day.Day.Monday() == week }), err
 	}
-	spreads, jobs, tests := map[ci.GroupID]*olderSpread{}, map[ci.GroupID]map[string]int{}, map[ci.GroupID]map[history.TestID]int{}
+	spreads := map[ci.GroupID]*olderSpread{}
 	for _, id := range ids {
 		spreads[id] = &olderSpread{stored: counts{}}
 	}
 	err := groupWeeks.read(in, of, slicex.Map(ids, func(id ci.GroupID) int64 { return int64(id) }), hasOne, func(week segment.Day, subject int64, older *olderSpread) error {
-		id := ci.GroupID(subject)
-		sum := spreads[id]
+		sum := spreads[ci.GroupID(subject)]
 		if older.Runs > 0 {
 			sum.Harm.Add(older.Harm)
 		}
 		sum.labels.add(&older.labels)
 		sum.days, sum.private, sum.stored[week] = append(sum.days, older.days...), sum.private || older.private, older.listed
-		jobs[id], tests[id] = addTallies(jobs[id], older.jobs), addTallies(tests[id], older.tests)
+		sum.jobs, sum.tests = addTallies(sum.jobs, older.jobs), addTallies(sum.tests, older.tests)
 		return nil
 	})
-	for id, sum := range spreads {
-		sum.jobs, sum.tests = talliesOf(jobs[id]), talliesOf(tests[id])
-	}
 	return spreads, err
 }

@@ -56,7 +56,7 @@ func (s *Service) Incidents(ctx context.Context, q IncidentsQuery) (List[Inciden
 	if err != nil {
 		return List[Incident]{}, err
 	}
-	return s.pageOfIncidents(ctx, d, d.rankIncidents(), q.Page)
+	return s.pageOfIncidents(ctx, d, d.incidentRows().worstFirst, q.Page)
 }
 
 // Incident returns the incident with this id, or the one that holds the group with it.
@@ -119,106 +119,8 @@ func (s *Service) incidentDetail(ctx context.Context, d *shiftScope, row *ranked
 	return detail, err
 }
 
-// ranked is an incident, and what its causes did within a filter.
-type ranked struct {
-	*incident.Incident
-	*history.Impact
-	// holding counts the jobs that it keeps red.
-	holding int
-	stopped bool
-}
-
-// incidentRows returns a row for each incident, by its index. Last is nil where no failure passes the filter.
-func (in *scope) incidentRows() []ranked {
-	type rowsKey history.Filter
-	return history.Memo(in.Snapshot, rowsKey(in.filter), func() []ranked {
-		set := incident.In(in.Snapshot)
-		rows, impacts := make([]ranked, len(set.Incidents)), make([]history.Impact, len(set.Incidents))
-		// Whoever asks for a label or a SIG wants to see it also where it is a consequence.
-		narrowed := in.filter.Label != "" || in.filter.SIG != ""
-		in.Tally(in.filter, func(f *history.Failure) *history.Impact {
-			// An aggregated run counts for the cause of its children.
-			if cause := set.Cause(f.Run); f == f.Run.Cause() && cause != f {
-				return &impacts[set.Of(cause).Index]
-			}
-			if member := set.Member(f.Group, f.Run.Started); narrowed || member.Role == incident.Cause {
-				return &impacts[member.Incident.Index]
-			}
-			return nil
-		})
-		holding := in.Holding()
-		for i, of := range set.Incidents {
-			impacts[i].Group, rows[i] = of.Members[0].Group, ranked{Incident: of, Impact: &impacts[i]}
-			if impacts[i].Last != nil {
-				_, rows[i].stopped = in.StoppedAt(&impacts[i])
-			}
-			for _, member := range of.Causes() {
-				if member.Current() {
-					rows[i].holding += holding[member.Group]
-				}
-			}
-		}
-		return rows
-	})
-}
-
-func (in *scope) rowOf(of *incident.Incident) *ranked { return &in.incidentRows()[of.Index] }
-
-// rankIncidents returns the incidents with a failure in the filter, worst first.
-func (in *scope) rankIncidents() []*ranked {
-	type rankedKey history.Filter
-	return history.Memo(in.Snapshot, rankedKey(in.filter), func() (order []*ranked) {
-		rows := in.incidentRows()
-		for i := range rows {
-			if rows[i].Last != nil {
-				order = append(order, &rows[i])
-			}
-		}
-		slices.SortFunc(order, func(a, b *ranked) int {
-			if byScore := cmp.Compare(b.Score(), a.Score()); byScore != 0 {
-				return byScore
-			}
-			return cmp.Or(cmp.Compare(b.Failures, a.Failures), b.Index-a.Index)
-		})
-		return order
-	})
-}
-
-// spreadOfIncident covers all of its causes, and takes the example from the first that has one within the scope.
-func (in *scope) spreadOfIncident(of *incident.Incident) spread {
-	if only := of.Members[0]; len(of.Members) == 1 && len(only.Failures) == len(only.Group.Failures) {
-		return in.spreadOf(only.Group)
-	}
-	type spreadKey int
-	return recall(in, spreadKey(of.Index), len(of.Members[0].Failures)+len(of.Members), func() spread {
-		causes, main := of.Causes(), of.Members[0]
-		if at := slices.IndexFunc(of.Members, func(m *incident.Member) bool { return slices.ContainsFunc(m.Failures, in.has) }); at >= 0 {
-			main = of.Members[at]
-		}
-		stretch := *main.Group
-		stretch.Failures = main.Failures
-		found := in.findSpread(&stretch)
-		if len(causes) > 1 && main.Role == incident.Cause {
-			var all []*history.Failure
-			for _, member := range causes {
-				all = append(all, member.Failures...)
-			}
-			slices.SortFunc(all, history.CompareFailures)
-			example := found.example
-			found = in.findSpread(&history.Group{Failures: all})
-			found.example = example
-		}
-		return found
-	})
-}
-
-// attached is what people have attached to any cause of an incident.
-type attached struct {
-	store.Assignment
-	bugs []BugLink
-}
-
-func (d *shiftScope) attachedTo(of *incident.Incident) (a attached) {
+// assignmentOf returns what people have set on any cause of an incident.
+func (d *shiftScope) assignmentOf(of *incident.Incident) (a store.Assignment) {
 	for i, member := range of.Causes() {
 		own := d.assignments[member.Group.ID]
 		a.Owner = cmp.Or(a.Owner, own.Owner)
@@ -226,15 +128,22 @@ func (d *shiftScope) attachedTo(of *incident.Incident) (a attached) {
 		if i == 0 || a.SnoozedUntil != nil && (own.SnoozedUntil == nil || own.SnoozedUntil.Before(*a.SnoozedUntil)) {
 			a.SnoozedUntil = own.SnoozedUntil
 		}
-		if bugs := d.bugs.linksOf(member.Group.ID); a.bugs == nil {
-			a.bugs = bugs
-		} else if len(bugs) > 0 {
-			a.bugs = slices.Concat(a.bugs, bugs)
-			slices.SortStableFunc(a.bugs, func(x, y BugLink) int { return cmp.Compare(y.ID, x.ID) })
-			a.bugs = slices.CompactFunc(a.bugs, func(x, y BugLink) bool { return x.ID == y.ID })
-		}
 	}
 	return a
+}
+
+// bugsOf returns the bugs of all of an incident's causes, newest first.
+func (d *shiftScope) bugsOf(of *incident.Incident) []BugLink {
+	bugs := slices.Concat(slicex.Map(of.Causes(), func(m *incident.Member) []BugLink { return d.bugs.linksOf(m.Group.ID) })...)
+	slices.SortStableFunc(bugs, func(x, y BugLink) int { return cmp.Compare(y.ID, x.ID) })
+	return slices.CompactFunc(bugs, func(x, y BugLink) bool { return x.ID == y.ID })
+}
+
+func (d *shiftScope) fixesOf(of *incident.Incident) (all fixes) {
+	for _, member := range of.Causes() {
+		all |= d.bugs.fixesOf(member.Group.ID)
+	}
+	return all
 }
 
 func firstSeen(of *incident.Incident) time.Time {
@@ -257,7 +166,7 @@ func (s *Service) incidentItems(ctx context.Context, d *shiftScope, rows []*rank
 }
 
 func (s *Service) newIncident(d *shiftScope, row *ranked) Incident {
-	spread, people, causes := d.spreadOfIncident(row.Incident), d.attachedTo(row.Incident), row.Causes()
+	spread, causes := d.spreadOfIncident(row.Incident), row.Causes()
 	example := d.Failure(spread.example.id)
 	item := Incident{
 		ID: row.ID(), Group: d.newGroup(row.Impact, spread), GroupID: example.Group.ID, Consequences: len(row.Members) - len(causes),
@@ -265,14 +174,14 @@ func (s *Service) newIncident(d *shiftScope, row *ranked) Incident {
 		Subject:  example.Subject, Suspects: s.suspectsOf(d.Snapshot, row.Incident),
 	}
 	item.FirstSeen, item.New, item.Holding = firstSeen(row.Incident), d.isNewIncident(row.Incident), row.holding
-	item.Assignment, item.Bugs, item.Stopped = people.Assignment, orEmpty(people.bugs), row.stopped || verified(people.bugs)
+	item.Assignment, item.Bugs, item.Stopped = d.assignmentOf(row.Incident), orEmpty(d.bugsOf(row.Incident)), row.stopped || d.fixesOf(row.Incident).verified()
 	// Where nobody knows what failed, the test that noticed says nothing of whose it is.
 	if !example.Infra() && (example.Kind != ci.KindAggregated || example.Label() != ci.Unclassified) {
 		item.SuggestedOwner = incident.Owner(example.Subject, d.Test(example.Test), example.Run.Info)
 	}
-	for job := range spread.runsByJob {
-		info := d.RunsOfJob(job)[0].Info
-		item.Platforms, item.Releases = append(item.Platforms, info.Platform), append(item.Releases, info.Release)
+	for _, job := range spread.jobs {
+		info := &d.RunsOfJob(job.of)[0].Info
+		item.Platforms, item.Releases = appendNew(item.Platforms, info.Platform), appendNew(item.Releases, info.Release)
 	}
 	// To list the named releases alone would say that the others are spared.
 	if slices.Contains(item.Releases, "") {
@@ -292,4 +201,11 @@ func (s *Service) newIncident(d *shiftScope, row *ranked) Incident {
 func distinct(names []string) []string {
 	slices.Sort(names)
 	return orEmpty(slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" }))
+}
+
+func appendNew(names []string, name string) []string {
+	if slices.Contains(names, name) {
+		return names
+	}
+	return append(names, name)
 }

@@ -116,7 +116,7 @@ func (in *scope) olderJobs() ([]*jobSum, error) {
 
 // allJobTotals covers the whole range.
 func (in *scope) allJobTotals() (map[string]jobTotals, error) {
-	all := in.jobTotals()
+	all := maps.Clone(in.jobTotals())
 	sums, err := in.olderJobs()
 	for _, older := range sums {
 		addTo(all, *older, jobTotals.plus)
@@ -125,8 +125,13 @@ func (in *scope) allJobTotals() (map[string]jobTotals, error) {
 	return all, err
 }
 
-// jobTotals covers the snapshot.
+// jobTotals covers the snapshot. Callers must not change it.
 func (in *scope) jobTotals() map[string]jobTotals {
+	type totalsKey history.Filter
+	return history.Memo(in.Snapshot, totalsKey(in.filter), in.countJobs)
+}
+
+func (in *scope) countJobs() map[string]jobTotals {
 	all := map[string]jobTotals{}
 	for _, runs := range in.Jobs {
 		if !in.filter.HasJob(runs[0].Job) {

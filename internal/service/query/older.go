@@ -30,7 +30,7 @@ func (v *view) stretches(ctx context.Context, weeks []segment.Day, filter histor
 	corrected, err := v.correctedWeeks(ctx)
 	for _, week := range weeks {
 		clipped := filter
-		if !week.Start().Before(filter.Since) {
+		if !v.between(week, week+segment.Week)[0].FirstStarted.Before(filter.Since) {
 			clipped.Since = time.Time{}
 		}
 		if v.lastFinished(week).Before(filter.Until) {

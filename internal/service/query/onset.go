@@ -65,7 +65,7 @@ func (in *scope) groupOnset(id ci.GroupID) (*Onset, error) {
 	return remembered(v.sums, onsetKey{id, v.public}, stamp, func() (onset *Onset, _ int, _ error) {
 		// Most jobs run daily, and two days are far quicker to read than two weeks.
 		for _, back := range []segment.Day{1, daysBefore} {
-			around, err := v.buildOlder(in.ctx, first.Day-back, first.Day+1, v.overlay.Judge)
+			around, err := v.build(in.ctx, first.Day-back, first.Day+1, v.overlay.Judge)
 			if err != nil {
 				return nil, 0, err
 			}

@@ -101,7 +101,7 @@ func (s *Service) outageItems(ctx context.Context, outages []*history.Outage) ([
 }
 
 func (s *Service) describeOutages(ctx context.Context, items []Outage) error {
-	headlines, err := s.store.Headlines(ctx, slicex.Map(items, func(item Outage) history.FailureID { return item.Example }))
+	headlines, err := s.headlines(ctx, slicex.Map(items, func(item Outage) history.FailureID { return item.Example }))
 	for i := range items {
 		items[i].Marked = shownCorrection(ctx, items[i].Marked)
 		switch item := items[i]; {

@@ -79,7 +79,7 @@ func (s *Service) runItems(ctx context.Context, runs []*history.Run) ([]Run, err
 
 func (s *Service) addSummaries(ctx context.Context, items []Run) error {
 	red := slicex.Filter(items, func(item Run) bool { return item.Verdict != nil })
-	headlines, err := s.store.Headlines(ctx, slicex.Map(red, func(item Run) history.FailureID { return item.Verdict.FailureID }))
+	headlines, err := s.headlines(ctx, slicex.Map(red, func(item Run) history.FailureID { return item.Verdict.FailureID }))
 	for _, item := range red {
 		item.Verdict.Summary += headlines[item.Verdict.FailureID].Summary
 	}

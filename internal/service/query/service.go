@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/cache"
 	"github.com/flotsam-ci/flotsam/internal/history/flake"
@@ -47,7 +49,7 @@ type Service struct {
 	// newest is lent to one goroutine at a time, which can replace it; a channel lets the others give up waiting.
 	newest  chan *edition
 	current atomic.Pointer[loaded]
-	// building lets one window of older days be built at a time, which bounds their memory.
+	// building lets one large window be built at a time, which bounds their memory.
 	building chan struct{}
 	// publicAsked is set once anyone has asked about the public runs alone.
 	publicAsked atomic.Bool
@@ -72,7 +74,8 @@ type edition struct {
 	curation history.Curation
 	overlay  *history.Overlay
 	// lives holds the live windows: the public one under true.
-	lives *cache.Cache[bool, *window]
+	lives     *cache.Cache[bool, *window]
+	headlines *lru.Cache[history.FailureID, store.Headline]
 }
 
 // loaded is an edition, and when it was last known to be the newest.
@@ -219,6 +222,10 @@ func (s *Service) readEdition(ctx context.Context, last *edition, revision store
 		last = &edition{caches: s.newCaches(), lives: cache.New[bool, *window](0)}
 	}
 	next = &edition{caches: last.caches, revision: revision, curation: last.curation, overlay: last.overlay, lives: cache.New[bool, *window](2)}
+	if next.headlines = last.headlines; last.overlay == nil || last.revision.Runs != revision.Runs {
+		// Only a size below 1 is an error.
+		next.headlines, _ = lru.New[history.FailureID, store.Headline](maxHeadlines)
+	}
 	if next.days, err = s.store.Days(ctx); err != nil {
 		return nil, err
 	}

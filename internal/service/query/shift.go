@@ -123,26 +123,23 @@ func urgency(impact *history.Impact) int {
 	return failsOtherJobs
 }
 
-// placeCauses orders the incidents by urgency, then by score.
-func (in *scope) placeCauses() []*ranked {
-	type placedKey history.Filter
-	return history.Memo(in.Snapshot, placedKey(in.filter), func() []*ranked {
-		// Within a tier, what holds a job red now comes before what has failed more runs.
-		var byRank [2 * tiers][]*ranked
-		for _, row := range in.rankIncidents() {
-			rank := 2 * urgency(row.Impact)
-			if row.holding == 0 {
-				rank++
-			}
-			byRank[rank] = append(byRank[rank], row)
+// placeCauses orders incidents by urgency, and keeps their order otherwise.
+func placeCauses(rows []*ranked) []*ranked {
+	// Within a tier, what holds a job red now comes before what has failed more runs.
+	var byRank [2 * tiers][]*ranked
+	for _, row := range rows {
+		rank := 2 * urgency(row.Impact)
+		if row.holding == 0 {
+			rank++
 		}
-		return slices.Concat(byRank[:]...)
-	})
+		byRank[rank] = append(byRank[rank], row)
+	}
+	return slices.Concat(byRank[:]...)
 }
 
 // warmShift works out the first page of the shift ahead of its readers.
 func (in *scope) warmShift() {
-	rows := in.placeCauses()
+	rows := in.incidentRows().placed
 	for _, row := range rows[:min(len(rows), DefaultLimit)] {
 		in.spreadOfIncident(row.Incident)
 		onsetOf(in.Snapshot, row.Incident)
@@ -153,16 +150,16 @@ func (d *shiftScope) sortIntoQueues() map[Queue][]*ranked {
 	sorted := map[Queue][]*ranked{}
 	// Most incidents only flake, and appending to a slice in a map is slow.
 	var harmless, stopped []*ranked
-	for _, row := range d.placeCauses() {
-		switch people := d.attachedTo(row.Incident); {
+	for _, row := range d.incidentRows().placed {
+		switch people, bugs := d.assignmentOf(row.Incident), d.fixesOf(row.Incident); {
 		case people.SnoozedUntil != nil:
 			sorted[QueueSnoozed] = append(sorted[QueueSnoozed], row)
-		case row.stopped || verified(people.bugs):
+		case row.stopped || bugs.verified():
 			stopped = append(stopped, row)
 		// Infrastructure needs a person once it holds a job red, or when asked for by label.
 		case row.Infra() && row.holding == 0 && d.filter.Label == "":
 			sorted[QueueInfra] = append(sorted[QueueInfra], row)
-		case row.FailedRuns == 0 && !recurred(people.bugs):
+		case row.FailedRuns == 0 && !bugs.recurred():
 			harmless = append(harmless, row)
 		default:
 			add := func(queue Queue, belongs bool) {
@@ -171,8 +168,8 @@ func (d *shiftScope) sortIntoQueues() map[Queue][]*ranked {
 				}
 			}
 			add(QueueOpen, true)
-			add(QueueNew, d.isNewIncident(row.Incident) || recurred(people.bugs))
-			add(QueueNoBug, len(people.bugs) == 0)
+			add(QueueNew, d.isNewIncident(row.Incident) || bugs.recurred())
+			add(QueueNoBug, bugs == 0)
 			add(QueueNoOwner, people.Owner == "")
 		}
 	}
@@ -183,15 +180,4 @@ func (d *shiftScope) sortIntoQueues() map[Queue][]*ranked {
 // isNewIncident reports whether an incident began on this shift, or the last handoff knew none of its causes.
 func (d *shiftScope) isNewIncident(of *incident.Incident) bool {
 	return firstSeen(of).After(d.shiftStart) || !slices.ContainsFunc(of.Causes(), func(m *incident.Member) bool { return !d.isNew(m.Group) })
-}
-
-// recurred reports whether a cause is back and every bug of it is marked as fixed, so that nobody is on it.
-func recurred(bugs []BugLink) bool {
-	return slices.ContainsFunc(bugs, func(bug BugLink) bool { return bug.Recurred }) &&
-		!slices.ContainsFunc(bugs, func(bug BugLink) bool { return !bug.Fixed })
-}
-
-// verified reports whether a cause has bugs, and the fix of each is verified.
-func verified(bugs []BugLink) bool {
-	return len(bugs) > 0 && !slices.ContainsFunc(bugs, func(bug BugLink) bool { return !bug.Verified })
 }

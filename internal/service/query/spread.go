@@ -2,8 +2,8 @@ package query
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -13,10 +13,11 @@ import (
 // spread is where and when a group's failures fell within a scope.
 type spread struct {
 	// example is the newest failure with the commonest label, as long as retention has left one.
-	example        example
-	runsByJob      map[string]int
-	failuresByTest map[history.TestID]int
-	trend          []int
+	example example
+	// jobs counts runs, and tests and trend count failures.
+	jobs  []tally[string]
+	tests []tally[history.TestID]
+	trend []int
 	labels
 }
 
@@ -42,39 +43,60 @@ func newExample(f *history.Failure) example {
 	return example{f.ID(), f.Label(), f.Confidence(), f.Stage, f.Basis() == history.Corrected, f.Run.Finished, pull}
 }
 
+// spreadCounter counts by the places of runs and jobs, and the numbers of tests.
+type spreadCounter struct{ runs, jobs, tests smallCounts }
+
+var spreadCounters = sync.Pool{New: func() any { return &spreadCounter{} }}
+
 func (in *scope) spreadOf(group *history.Group) spread {
 	type spreadKey ci.GroupID
-	return recall(in, spreadKey(group.ID), len(group.Failures), func() spread { return in.findSpread(group) })
+	return recall(in, spreadKey(group.ID), len(group.Failures), func() spread { return in.findSpread(group, group.Failures) })
 }
 
-func (in *scope) findSpread(group *history.Group) spread {
-	found := spread{runsByJob: map[string]int{}, failuresByTest: map[history.TestID]int{}, trend: make([]int, trendSteps)}
+// findSpread takes the example from some failures of a group, and counts further lists of failures too.
+func (in *scope) findSpread(group *history.Group, failures []*history.Failure, more ...[]*history.Failure) spread {
+	found := spread{trend: make([]int, trendSteps)}
 	var newest [len(ci.Labels)]*history.Failure
-	var run *history.Run
-	var step int
-	for failure := range in.Within(&in.filter, group.Failures) {
-		if failure.Run != run {
-			run, step = failure.Run, in.step(failure.Run.Finished)
-			found.runsByJob[run.Job]++
-		}
-		found.trend[step]++
-		found.failuresByTest[failure.Test]++
-		label := failure.LabelIndex()
-		// The part of a merged group that needs a person speaks for it.
-		if !group.PartlyReal() || !failure.Infra() {
-			found.labels[label].failures++
-		}
-		if !run.Expired && (newest[label] == nil || newest[label].Run != run) {
-			newest[label] = failure
+	c := spreadCounters.Get().(*spreadCounter)
+	defer spreadCounters.Put(c)
+	for i, list := range append([][]*history.Failure{failures}, more...) {
+		var run *history.Run
+		var step int
+		for failure := range in.Within(&in.filter, list) {
+			if failure.Run != run {
+				if run, step = failure.Run, in.step(failure.Run.Finished); len(more) == 0 || c.runs.add(run.Index) == 1 {
+					c.jobs.add(run.JobIndex)
+				}
+			}
+			found.trend[step]++
+			if c.tests.add(in.Number(failure.Test)); i > 0 {
+				continue
+			}
+			label := failure.LabelIndex()
+			// The part of a merged group that needs a person speaks for it.
+			if !group.PartlyReal() || !failure.Infra() {
+				found.labels[label].failures++
+			}
+			if !run.Expired && (newest[label] == nil || newest[label].Run != run) {
+				newest[label] = failure
+			}
 		}
 	}
+	c.runs.reset()
+	found.jobs = takeTallies(&c.jobs, func(job int32) string { return in.Jobs[job][0].Job })
+	found.tests = takeTallies(&c.tests, func(number int32) history.TestID {
+		if number == 0 {
+			return 0
+		}
+		return in.Numbered(int(number)).ID
+	})
 	for label, failure := range newest {
 		if failure != nil {
 			found.labels[label].newest = newExample(failure)
 		}
 	}
-	if found.pickExample(); found.example.id == 0 && len(group.Failures) > 0 {
-		found.example = newExample(cmp.Or(newestKept(group.Failures), group.Failures[len(group.Failures)-1]))
+	if found.pickExample(); found.example.id == 0 && len(failures) > 0 {
+		found.example = newExample(cmp.Or(newestKept(failures), failures[len(failures)-1]))
 	}
 	return found
 }
@@ -103,10 +125,10 @@ func (in *scope) withOlder(recent spread, older []*olderSpread) spread {
 		return recent
 	}
 	all := recent
-	all.runsByJob, all.failuresByTest, all.trend = maps.Clone(recent.runsByJob), maps.Clone(recent.failuresByTest), slices.Clone(recent.trend)
+	all.trend = slices.Clone(recent.trend)
 	for _, more := range older {
 		all.labels.add(&more.labels)
-		all.runsByJob, all.failuresByTest = addTallies(all.runsByJob, more.jobs), addTallies(all.failuresByTest, more.tests)
+		all.jobs, all.tests = addTallies(all.jobs, more.jobs), addTallies(all.tests, more.tests)
 		for _, day := range more.days {
 			all.trend[in.stepOfDay(day.of)] += int(day.n)
 		}

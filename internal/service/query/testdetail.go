@@ -110,7 +110,7 @@ func (s *Service) Test(ctx context.Context, id history.TestID, f Filter) (*TestD
 
 func (in *scope) formerTests(id history.TestID) (former []history.Test, err error) {
 	if !IsPublicOnly(in.ctx) {
-		err = in.learnTests(idsOf(slices.Values(in.FormerTests(id))))
+		err = in.learnTests(roaring.BitmapOf(slicex.Map(in.FormerTests(id), func(id history.TestID) uint32 { return uint32(id) })...))
 	}
 	for _, id := range in.FormerTests(id) {
 		if test := in.test(id); test != nil {
@@ -273,7 +273,7 @@ func (s *Service) describeCauses(ctx context.Context, causes []TestCause) error 
 	if err != nil {
 		return err
 	}
-	headlines, err := s.store.Headlines(ctx, slicex.Map(causes, func(cause TestCause) history.FailureID { return cause.FailureID }))
+	headlines, err := s.headlines(ctx, slicex.Map(causes, func(cause TestCause) history.FailureID { return cause.FailureID }))
 	for i := range causes {
 		causes[i].Summary, causes[i].Bugs = headlines[causes[i].FailureID].Summary, orEmpty(bugs.linksOf(causes[i].GroupID))
 	}

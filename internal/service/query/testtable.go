@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/health"
@@ -86,7 +87,6 @@ var testSums = keptSum[olderTests, *olderTests]{"tests", sumUpTests}
 
 func sumUpTests(week *scope) *olderTests {
 	all, counted := make(olderTests, 0, week.Len()), health.In(week.Snapshot, week.filter)
-	days := map[segment.Day]int{}
 	for number := range week.Len() {
 		id := week.Numbered(number + 1).ID
 		test := olderTest{ID: id, Tally: counted.Tally(id)}
@@ -96,13 +96,11 @@ func sumUpTests(week *scope) *olderTests {
 		for failure := range week.Within(&week.filter, week.FailuresOfTest(id)) {
 			test.Labels |= 1 << failure.LabelIndex()
 		}
-		clear(days)
 		for failure := range counted.OwnFailures(id) {
-			days[segment.DayOf(failure.Run.Finished)]++
 			test.Last, test.LastFailed = keptID(failure), failure.Run.Finished.UnixMicro()
 		}
-		for day, count := range days {
-			test.Own = test.Own.with(day, count)
+		for _, day := range talliesByDay(counted.OwnFailures(id)) {
+			test.Own = test.Own.with(day.of, int(day.n))
 		}
 		all = append(all, test)
 	}
@@ -128,34 +126,40 @@ type testTable struct {
 func (in *scope) tests() (*testTable, error) {
 	type tableKey struct{}
 	all := in.withoutFailureFilter()
-	return remember(all, tableKey{}, func() (table *testTable, err error) {
-		table = &testTable{names: in.Snapshot}
-		if table.older, err = testSums.over(all); err != nil {
+	return remember(all, tableKey{}, func() (*testTable, error) { return all.newTestTable(health.In(in.Snapshot, in.filter)) })
+}
+
+func (in *scope) newTestTable(recent *health.Health) (table *testTable, err error) {
+	table = &testTable{names: in.Snapshot}
+	if table.older, err = testSums.over(in); err != nil {
+		return nil, err
+	}
+	missing := roaring.New()
+	for _, tests := range table.older {
+		for i := range *tests {
+			if id := (*tests)[i].ID; in.Test(id) == nil {
+				missing.Add(uint32(id))
+			}
+		}
+	}
+	if !missing.IsEmpty() {
+		more, err := in.view.service.store.Tests(in.ctx, missing)
+		if err != nil {
 			return nil, err
 		}
-		var earlier map[history.TestID]health.Tally
-		for _, tests := range table.older {
-			if earlier == nil {
-				earlier = make(map[history.TestID]health.Tally, len(*tests))
-			}
-			for _, test := range *tests {
-				earlier[test.ID] = earlier[test.ID].Plus(test.Tally)
+		table.names = in.Judge(nil, in.With(more))
+	}
+	var earlier []health.Tally
+	if len(table.older) > 0 {
+		earlier = make([]health.Tally, table.names.Len()+1)
+	}
+	for _, tests := range table.older {
+		for _, test := range *tests {
+			if number := table.names.Number(test.ID); number > 0 {
+				earlier[number] = earlier[number].Plus(test.Tally)
 			}
 		}
-		if earlier != nil {
-			missing, err := in.view.service.store.Tests(in.ctx, idsOf(func(yield func(history.TestID) bool) {
-				for id := range earlier {
-					if in.Test(id) == nil && !yield(id) {
-						return
-					}
-				}
-			}))
-			if err != nil {
-				return nil, err
-			}
-			table.names = in.Judge(nil, in.With(missing))
-		}
-		table.Table = health.NewTable(table.names.Catalog, health.In(in.Snapshot, in.filter), earlier)
-		return table, nil
-	})
+	}
+	table.Table = health.NewTable(table.names.Catalog, recent, earlier)
+	return table, nil
 }

@@ -31,8 +31,10 @@ const (
 const (
 	// wideWeight is how far a longer range extends one snapshot, in which every answer has its full detail.
 	wideWeight = 120_000
+	// besideWeight bounds a window that is being built together with those of older days.
+	besideWeight = 1_000_000
 	// These bound the windows of older days, the sums of older weeks, and the matches of bugs' patterns.
-	windowsWeight, sumsWeight, matchesWeight = 250_000, 600_000, 150_000
+	windowsWeight, sumsWeight, matchesWeight = 250_000, 400_000, 150_000
 )
 
 // caches is what editions share for as long as the store's epoch lasts.

@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"iter"
 	"math"
 	"slices"
 	"time"
@@ -57,7 +56,7 @@ func (v *view) judge(records []*history.Record, tests history.Catalog) *history.
 // judged returns a window in which each run is judged by all the others.
 func (v *view) judged(ctx context.Context, from, to segment.Day) (*window, error) {
 	return v.windows.Get(v.windowKey(from, to, false), v.windowStamp(from, to), func() (*window, int, error) {
-		built, err := v.buildOlder(ctx, from, to, v.judge)
+		built, err := v.build(ctx, from, to, v.judge)
 		return built, v.weigh(built), err
 	})
 }
@@ -99,7 +98,7 @@ func (v *view) restore(ctx context.Context, from, to segment.Day) (*window, erro
 		}
 		seals = append(seals, live.Seal(func(*history.Run) bool { return true }, health.Standings(live.Snapshot)))
 	}
-	return v.buildOlder(ctx, from, to, func(records []*history.Record, tests history.Catalog) *history.Snapshot {
+	return v.build(ctx, from, to, func(records []*history.Record, tests history.Catalog) *history.Snapshot {
 		snapshot := v.overlay.Restore(records, tests, seals)
 		snapshot.Revise(incident.Settle)
 		return snapshot
@@ -120,7 +119,7 @@ const sealKind = "seal"
 func (v *view) seal(ctx context.Context, week segment.Day) (*history.Seal, error) {
 	from, to := week-daysBefore, week+segment.Week+daysAfter
 	return keptTotals(ctx, v, sealKind, week, v.sealStamp(week), func() (*history.Seal, error) {
-		around, err := v.buildOlder(ctx, from, to, v.overlay.Unlabelled().Judge)
+		around, err := v.build(ctx, from, to, v.overlay.Unlabelled().Judge)
 		if err != nil {
 			return nil, err
 		}
@@ -156,17 +155,17 @@ func keptTotals[Totals any](ctx context.Context, v *view, kind string, day segme
 
 type indexer func([]*history.Record, history.Catalog) *history.Snapshot
 
-func (v *view) buildOlder(ctx context.Context, from, to segment.Day, index indexer) (*window, error) {
-	select {
-	case v.service.building <- struct{}{}:
-		defer func() { <-v.service.building }()
-		return v.build(ctx, from, to, index)
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
+// build makes one large window at a time, and first drops the older ones that there is no room for beside it.
 func (v *view) build(ctx context.Context, from, to segment.Day, index indexer) (*window, error) {
+	if weight := weightOf(v.between(from, to)); weight > v.service.wide {
+		select {
+		case v.service.building <- struct{}{}:
+			defer func() { <-v.service.building }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		v.windows.Shrink(besideWeight - weight)
+	}
 	segments, err := v.segments.Load(ctx, v.between(from, to))
 	if err != nil {
 		return nil, err
@@ -208,12 +207,8 @@ func (v *view) catalogOf(ctx context.Context, ids *roaring.Bitmap) (history.Cata
 	return known.Only(func(id history.TestID) bool { return ids.Contains(uint32(id)) }).With(missing), err
 }
 
-func idsOf(tests iter.Seq[history.TestID]) *roaring.Bitmap {
-	ids := roaring.New()
-	for id := range tests {
-		ids.Add(uint32(id))
-	}
-	return ids
+func idsOf(tests []tally[history.TestID]) *roaring.Bitmap {
+	return roaring.BitmapOf(slicex.Map(tests, func(test tally[history.TestID]) uint32 { return uint32(test.of) })...)
 }
 
 // windowOf returns the window in which a day's runs are shown: the same as for a question over all time.
