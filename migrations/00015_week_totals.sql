@@ -14,3 +14,15 @@ CREATE TABLE week_totals (
     body    bytea NOT NULL,
     PRIMARY KEY (week, public, kind, subject)
 );
+
+-- What the weeks before the live window held on each bug. The row of totals named "bugs" says which are current.
+CREATE TABLE bug_totals (
+    bug_id bigint NOT NULL REFERENCES bugs ON DELETE CASCADE,
+    public boolean NOT NULL,
+    stamp  bigint NOT NULL, -- a hash of the bug's match and fix, and of the last week that was counted
+    body   bytea NOT NULL,
+    PRIMARY KEY (bug_id, public)
+);
+ALTER TABLE bug_totals ALTER body SET STORAGE EXTERNAL;
+
+DELETE FROM totals WHERE kind = 'overview';

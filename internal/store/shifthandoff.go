@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -51,22 +52,32 @@ func (h *Handoff) fields() []any { return []any{&h.ID, &h.At, &h.Actor, &h.OnDut
 
 // LastHandoff returns the last handoff before a time, or with the zero time the last of all. It is nil if there is none.
 func (s *Store) LastHandoff(ctx context.Context, before time.Time) (*Handoff, error) {
-	return lastHandoff(ctx, s.pool, before)
+	handoff, err := lastHandoff(ctx, s.pool, before, s.handedGroups.Load())
+	if handoff != nil && handoff.Groups != nil {
+		s.handedGroups.Store(&Handoff{ID: handoff.ID, At: handoff.At, Groups: handoff.Groups})
+	}
+	return handoff, err
 }
 
 // LastHandoff returns the last handoff, or nil.
 func (e *Edit) LastHandoff(ctx context.Context) (*Handoff, error) {
-	return lastHandoff(ctx, e.tx, time.Time{})
+	return lastHandoff(ctx, e.tx, time.Time{}, nil)
 }
 
-func lastHandoff(ctx context.Context, db rowSource, before time.Time) (*Handoff, error) {
-	rows, _ := db.Query(ctx, `SELECT `+handoffColumns+`, known_groups, open_groups FROM handoffs
-		WHERE at <= coalesce($1::timestamptz, 'infinity') ORDER BY id DESC LIMIT 1`, nullTime(before))
+// lastHandoff does not read the groups of one that was read before. They never change, and can be tens of thousands.
+func lastHandoff(ctx context.Context, db rowSource, before time.Time, read *Handoff) (*Handoff, error) {
+	read = cmp.Or(read, &Handoff{})
+	rows, _ := db.Query(ctx, `SELECT `+handoffColumns+`, same, CASE WHEN NOT same THEN known_groups END, CASE WHEN NOT same THEN open_groups END
+		FROM handoffs, LATERAL (SELECT id = $2 AND at = $3 AND known_groups IS NOT NULL) AS read (same)
+		WHERE at <= coalesce($1::timestamptz, 'infinity') ORDER BY id DESC LIMIT 1`, nullTime(before), read.ID, read.At)
 	handoff, err := pgx.CollectOneRow(rows, func(row pgx.CollectableRow) (*Handoff, error) {
 		var h Handoff
 		var groups HandedGroups
-		err := row.Scan(append(h.fields(), &groups.Known, &groups.Open)...)
-		if groups.Known != nil {
+		var same bool
+		err := row.Scan(append(h.fields(), &same, &groups.Known, &groups.Open)...)
+		if same {
+			h.Groups = read.Groups
+		} else if groups.Known != nil {
 			h.Groups = &groups
 		}
 		return &h, err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -35,6 +36,8 @@ type Store struct {
 	timeline timeline
 	tests    testIDs
 	filters  filterCache
+	// handedGroups is the handoff whose groups were read last.
+	handedGroups atomic.Pointer[Handoff]
 }
 
 // Open connects to Postgres and brings its schema up to date.

@@ -57,9 +57,9 @@ func (s *Store) TallySince(ctx context.Context, source SourceID, since time.Time
 	return tally, err
 }
 
-// LabelsSince counts the failures of the runs that finished after a time.
+// LabelsSince counts the failures of the runs that finished after a time. Only their starts have an index, so it misses one that began a week before.
 func (s *Store) LabelsSince(ctx context.Context, since time.Time) (map[ci.Label]LabelCount, error) {
-	return countLabels(ctx, s.pool, `finished > $1`, since)
+	return countLabels(ctx, s.pool, `finished > $1 AND started > $1::timestamptz - interval '7 days'`, since)
 }
 
 // countLabels counts the failures of the runs that meet an SQL condition.

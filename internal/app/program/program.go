@@ -75,11 +75,11 @@ func LimitMemory(percent int, limit int64) {
 	}
 }
 
-// raiseLimit keeps the limit a third above the data in use. Under that, the collector would run without a pause and free nothing.
+// raiseLimit keeps the limit a fifth above the data in use. Under that, the collector would run without a pause and free nothing.
 func raiseLimit(least int64) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	for range time.Tick(time.Second) {
 		metrics.Read(live)
-		debug.SetMemoryLimit(max(least, int64(live[0].Value.Uint64())*4/3+least/8))
+		debug.SetMemoryLimit(max(least, int64(live[0].Value.Uint64())*6/5+least/16))
 	}
 }

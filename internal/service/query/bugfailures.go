@@ -22,7 +22,11 @@ func (s *Service) BugFailures(ctx context.Context, id int64, page Page) (List[Fa
 	if !found {
 		return List[Failure]{}, notFound("bug", id)
 	}
-	past := v.pastOf(board.pasts, board.list, known.Bug)
+	totals, err := v.totalsOf(ctx, board.pasts, board.list, known.Bug)
+	if err != nil {
+		return List[Failure]{}, err
+	}
+	past := totals[0]
 	in, err := v.scope(ctx, history.Filter{}, func(v *view) (days []segment.Day, err error) {
 		// A run can end some days after it starts.
 		first, last := segment.DayOf(past.First)-segment.Week, segment.DayOf(past.Last)+1

@@ -46,7 +46,11 @@ func (s *Service) PreviewBug(ctx context.Context, fields history.BugFields) (*Bu
 	if err != nil {
 		return nil, cmp.Or(context.Cause(limited), err)
 	}
-	return v.bugDetail(ctx, knownBug{filed, newBugState(in.gather(filed, v.pastOf(all, list, filed)), &live.Catalog, v.now)})
+	totals, err := v.totalsOf(ctx, all, list, filed)
+	if err != nil {
+		return nil, err
+	}
+	return v.bugDetail(ctx, knownBug{filed, newBugState(in.gather(filed, totals[0]), &live.Catalog, v.now)})
 }
 
 // with returns a list of one bug that is not stored. It keeps the others' patterns, so that their matches stay stored.

@@ -132,8 +132,12 @@ func (v *view) statesOf(ctx context.Context, list *bugList, known *pasts, bugs [
 	if err != nil {
 		return nil, err
 	}
-	for _, filed := range bugs {
-		states[filed.ID] = newBugState(in.gather(filed, v.pastOf(known, list, filed)), &live.Catalog, v.now)
+	totals, err := v.totalsOf(ctx, known, list, bugs...)
+	if err != nil {
+		return nil, err
+	}
+	for i, filed := range bugs {
+		states[filed.ID] = newBugState(in.gather(filed, totals[i]), &live.Catalog, v.now)
 		states[filed.ID].Of = list.stamps[filed.ID]
 	}
 	return states, ctx.Err()

@@ -15,6 +15,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/history/health"
 	"github.com/flotsam-ci/flotsam/internal/history/incident"
 	"github.com/flotsam-ci/flotsam/internal/store"
+	"golang.org/x/sync/errgroup"
 )
 
 // A comparison's first column is for all platforms together, and tests without an owner share a row.
@@ -123,9 +124,13 @@ func (s *Service) Compare(ctx context.Context, q CompareQuery) (*Comparison, err
 			if platform != AllPlatforms {
 				sample.Platform, base.Platform = platform, platform
 			}
-			if sampled, err = s.tableOf(ctx, sample); err == nil {
+			var other errgroup.Group
+			other.Go(func() (err error) {
 				based, err = s.tableOf(ctx, base)
-			}
+				return err
+			})
+			sampled, err = s.tableOf(ctx, sample)
+			err = cmp.Or(other.Wait(), err)
 			return sampled, based, err
 		})
 	})

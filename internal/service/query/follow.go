@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -123,7 +124,7 @@ const backfillPause = 5 * time.Minute
 // quietEdits is how long people must have changed nothing before the older weeks are summed up again. Changes come in bursts.
 const quietEdits = 2 * time.Second
 
-func (s *Service) loadOnceQuiet(ctx context.Context) (*loaded, error) {
+func (s *Service) olderOnceQuiet(ctx context.Context) ([]*view, error) {
 	for {
 		before, err := s.store.Revision(ctx)
 		if err != nil {
@@ -134,9 +135,14 @@ func (s *Service) loadOnceQuiet(ctx context.Context) (*loaded, error) {
 			return nil, ctx.Err()
 		case <-time.After(quietEdits):
 		}
-		if now, err := s.store.Revision(ctx); err != nil || now.Curation == before.Curation && now.Bugs == before.Bugs {
-			return s.load(ctx, maxStale)
+		if now, err := s.store.Revision(ctx); err == nil && (now.Curation != before.Curation || now.Bugs != before.Bugs) {
+			continue
 		}
+		next, err := s.load(ctx, maxStale)
+		if err != nil {
+			return nil, err
+		}
+		return slicex.Map(s.audiences(next.edition), (*view).withoutLive), nil
 	}
 }
 
@@ -151,14 +157,12 @@ func (s *Service) followOlder(ctx context.Context, logger *slog.Logger) {
 		if busy, _ := s.store.Busy(ctx); busy && time.Since(last) < backfillPause {
 			continue
 		}
-		next, err := s.loadOnceQuiet(ctx)
-		if err == nil {
-			for _, v := range s.audiences(next.edition) {
-				if v.olderWaits() {
-					err = errors.Join(err, v.storeOlder(ctx))
-				}
-				err = errors.Join(err, v.countBugs(ctx))
+		views, err := s.olderOnceQuiet(ctx)
+		for _, v := range views {
+			if v.olderWaits() {
+				err = errors.Join(err, v.storeOlder(ctx))
 			}
+			err = errors.Join(err, v.countBugs(ctx))
 		}
 		// The weeks that were read are garbage now, and an idle server would hold on to their memory.
 		debug.FreeOSMemory()

@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/incident"
@@ -23,6 +24,8 @@ type incidentRows struct {
 	byIndex []ranked
 	// worstFirst has the others, and placed the same in the order of the shift.
 	worstFirst, placed []*ranked
+	// sorted holds the queues as they were last asked for.
+	sorted atomic.Pointer[sortedQueues]
 }
 
 func (in *scope) incidentRows() *incidentRows {

@@ -28,7 +28,7 @@ var keptSums = [...]interface {
 // over returns the sum of each stretch of a scope's older weeks. Callers must not change them.
 func (q keptSum[Sum, Ref]) over(in *scope) (sums []*Sum, err error) {
 	for _, of := range in.older {
-		total, err := remembered(in.view.sums, keyOfSum(in, of, q.name), of.stamp, func() (*Sum, int, error) {
+		total, err := remembered(in.view.large, keyOfSum(in, of, q.name), of.stamp, func() (*Sum, int, error) {
 			total, err := q.ofStretch(in, of)
 			if err != nil {
 				return nil, 0, err

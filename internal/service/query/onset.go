@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"math"
 	"net/url"
 	"slices"
@@ -36,14 +37,21 @@ func newOnset(lastGood, firstBad *history.Run) *Onset {
 	return onset
 }
 
+// onsetIn returns nil for a group that only pull requests have.
+func onsetIn(snapshot *history.Snapshot, group *history.Group) *Onset {
+	if lastGood, firstBad := snapshot.Onset(group); firstBad != nil {
+		return newOnset(lastGood, firstBad)
+	}
+	return nil
+}
+
 // groupOnset returns where a group first struck merged code, however long ago, or nil if it has not.
 func (in *scope) groupOnset(id ci.GroupID) (*Onset, error) {
 	v := in.view
 	var recent *Onset
 	if group := in.Group(id); group != nil {
-		if lastGood, firstBad := in.Onset(group); firstBad != nil {
-			recent = newOnset(lastGood, firstBad)
-		}
+		type recentKey ci.GroupID
+		recent = history.MemoDetail(in.Snapshot, recentKey(group.ID), func() *Onset { return onsetIn(in.Snapshot, group) })
 	}
 	if len(v.between(math.MinInt32, in.window.from)) == 0 {
 		return recent, nil
@@ -70,9 +78,7 @@ func (in *scope) groupOnset(id ci.GroupID) (*Onset, error) {
 				return nil, 0, err
 			}
 			if group := around.Group(ci.GroupID(first.Key)); group != nil {
-				if lastGood, firstBad := around.Onset(group); firstBad != nil {
-					onset = newOnset(lastGood, firstBad)
-				}
+				onset = cmp.Or(onsetIn(around.Snapshot, group), onset)
 			}
 			if onset == nil || onset.LastGood != nil {
 				break

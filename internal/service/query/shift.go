@@ -1,10 +1,12 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/incident"
 	"github.com/flotsam-ci/flotsam/internal/store"
@@ -146,11 +148,41 @@ func (in *scope) warmShift() {
 	}
 }
 
+// sortedQueues is some incidents' queues, and what they were sorted by.
+type sortedQueues struct {
+	by     queueInputs
+	queues map[Queue][]*ranked
+}
+
+type queueInputs struct {
+	bugs        *bugBoard
+	assignments stamp
+	// handoff is the last one's id, or 0 and the minute in which the shift starts.
+	handoff, minute int64
+}
+
+// sortIntoQueues returns each queue's rows. Callers must not change them.
 func (d *shiftScope) sortIntoQueues() map[Queue][]*ranked {
+	by, rows := queueInputs{bugs: d.bugs, minute: d.shiftStart.Unix() / 60}, d.incidentRows()
+	if d.handoff != nil {
+		by.handoff = d.handoff.ID
+	}
+	for id, assignment := range d.assignments {
+		by.assignments += stamp(xxhash.Sum64String(assignment.Owner)).with(int64(id), cmp.Or(assignment.SnoozedUntil, &time.Time{}).Unix())
+	}
+	last := rows.sorted.Load()
+	if last == nil || last.by != by {
+		last = &sortedQueues{by, d.fillQueues(rows.placed)}
+		rows.sorted.Store(last)
+	}
+	return last.queues
+}
+
+func (d *shiftScope) fillQueues(rows []*ranked) map[Queue][]*ranked {
 	sorted := map[Queue][]*ranked{}
 	// Most incidents only flake, and appending to a slice in a map is slow.
 	var harmless, stopped []*ranked
-	for _, row := range d.incidentRows().placed {
+	for _, row := range rows {
 		switch people, bugs := d.assignmentOf(row.Incident), d.fixesOf(row.Incident); {
 		case people.SnoozedUntil != nil:
 			sorted[QueueSnoozed] = append(sorted[QueueSnoozed], row)

@@ -118,6 +118,7 @@ func keptID(failure *history.Failure) history.FailureID {
 // testTable is how the tests fared over the whole range.
 type testTable struct {
 	*health.Table
+	// older is for one request. The table that is kept leaves it to the cache, which can drop it.
 	older []*olderTests
 	// names has no runs. It looks tests up by name.
 	names *history.Snapshot
@@ -126,16 +127,23 @@ type testTable struct {
 func (in *scope) tests() (*testTable, error) {
 	type tableKey struct{}
 	all := in.withoutFailureFilter()
-	return remember(all, tableKey{}, func() (*testTable, error) { return all.newTestTable(health.In(in.Snapshot, in.filter)) })
+	table, err := remember(all, tableKey{}, func() (*testTable, error) { return all.newTestTable(health.In(in.Snapshot, in.filter)) })
+	if err != nil {
+		return nil, err
+	}
+	withOlder := *table
+	withOlder.older, err = testSums.over(all)
+	return &withOlder, err
 }
 
-func (in *scope) newTestTable(recent *health.Health) (table *testTable, err error) {
-	table = &testTable{names: in.Snapshot}
-	if table.older, err = testSums.over(in); err != nil {
+func (in *scope) newTestTable(recent *health.Health) (*testTable, error) {
+	table := &testTable{names: in.Snapshot}
+	older, err := testSums.over(in)
+	if err != nil {
 		return nil, err
 	}
 	missing := roaring.New()
-	for _, tests := range table.older {
+	for _, tests := range older {
 		for i := range *tests {
 			if id := (*tests)[i].ID; in.Test(id) == nil {
 				missing.Add(uint32(id))
@@ -150,10 +158,10 @@ func (in *scope) newTestTable(recent *health.Health) (table *testTable, err erro
 		table.names = in.Judge(nil, in.With(more))
 	}
 	var earlier []health.Tally
-	if len(table.older) > 0 {
+	if len(older) > 0 {
 		earlier = make([]health.Tally, table.names.Len()+1)
 	}
-	for _, tests := range table.older {
+	for _, tests := range older {
 		for _, test := range *tests {
 			if number := table.names.Number(test.ID); number > 0 {
 				earlier[number] = earlier[number].Plus(test.Tally)

@@ -31,17 +31,16 @@ const (
 const (
 	// wideWeight is how far a longer range extends one snapshot, in which every answer has its full detail.
 	wideWeight = 120_000
-	// besideWeight bounds a window that is being built together with those of older days.
-	besideWeight = 1_000_000
-	// These bound the windows of older days, the sums of older weeks, and the matches of bugs' patterns.
-	windowsWeight, sumsWeight, matchesWeight = 250_000, 400_000, 150_000
+	// largeWeight bounds a window that is being built, those of older days, and the sums of all jobs, groups or tests, together.
+	largeWeight = 1_000_000
+	// These bound the other sums of older weeks, and the matches of bugs' patterns.
+	sumsWeight, matchesWeight = 100_000, 150_000
 )
 
 // caches is what editions share for as long as the store's epoch lasts.
 type caches struct {
-	segments *store.Segments
-	windows  *cache.Cache[windowKey, *window]
-	sums     *cache.Cache[any, any]
+	segments    *store.Segments
+	large, sums *cache.Cache[any, any]
 	// matches is for the days of the live window.
 	matches, olderMatches *cache.Cache[segment.Day, dayMatches]
 	// liveTests is the catalog of the last live window, which most others need little more than.
@@ -53,7 +52,7 @@ type caches struct {
 
 func (s *Service) newCaches() *caches {
 	c := &caches{
-		segments: s.store.NewSegments(s.jobs.Describe), windows: cache.New[windowKey, *window](windowsWeight),
+		segments: s.store.NewSegments(s.jobs.Describe), large: cache.New[any, any](largeWeight),
 		sums:    cache.New[any, any](sumsWeight),
 		matches: cache.New[segment.Day, dayMatches](matchesWeight), olderMatches: cache.New[segment.Day, dayMatches](matchesWeight / 8),
 	}
@@ -82,6 +81,13 @@ func (s *Service) present(e *edition, public bool) *view {
 		s.publicAsked.Store(true)
 	}
 	return v
+}
+
+// withoutLive returns a view for long work on older weeks, which must not keep a live window from being freed.
+func (v *view) withoutLive() *view {
+	older, edition := *v, *v.edition
+	older.edition, edition.lives = &edition, cache.New[bool, *window](0)
+	return &older
 }
 
 // audience is 1 for a view without the private runs, and else 0.

@@ -55,7 +55,7 @@ func (v *view) judge(records []*history.Record, tests history.Catalog) *history.
 
 // judged returns a window in which each run is judged by all the others.
 func (v *view) judged(ctx context.Context, from, to segment.Day) (*window, error) {
-	return v.windows.Get(v.windowKey(from, to, false), v.windowStamp(from, to), func() (*window, int, error) {
+	return remembered(v.large, v.windowKey(from, to, false), stamp(v.windowStamp(from, to)), func() (*window, int, error) {
 		built, err := v.build(ctx, from, to, v.judge)
 		return built, v.weigh(built), err
 	})
@@ -63,8 +63,8 @@ func (v *view) judged(ctx context.Context, from, to segment.Day) (*window, error
 
 // sealed returns a window of whole weeks in which each run has the verdicts of its own week, or else of the live window.
 func (v *view) sealed(ctx context.Context, from, to segment.Day) (*window, error) {
-	stamp := v.windowStamp(from-daysBefore, min(to, noEnd-daysAfter)+daysAfter) + uint64(v.liveFrom)
-	return v.windows.Get(v.windowKey(from, to, true), stamp, func() (*window, int, error) {
+	of := v.windowStamp(from-daysBefore, min(to, noEnd-daysAfter)+daysAfter) + uint64(v.liveFrom)
+	return remembered(v.large, v.windowKey(from, to, true), stamp(of), func() (*window, int, error) {
 		built, err := v.restore(ctx, from, to)
 		return built, v.weigh(built), err
 	})
@@ -155,7 +155,7 @@ func keptTotals[Totals any](ctx context.Context, v *view, kind string, day segme
 
 type indexer func([]*history.Record, history.Catalog) *history.Snapshot
 
-// build makes one large window at a time, and first drops the older ones that there is no room for beside it.
+// build makes one large window at a time, and first drops what there is no room for beside it.
 func (v *view) build(ctx context.Context, from, to segment.Day, index indexer) (*window, error) {
 	if weight := weightOf(v.between(from, to)); weight > v.service.wide {
 		select {
@@ -164,7 +164,7 @@ func (v *view) build(ctx context.Context, from, to segment.Day, index indexer) (
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		v.windows.Shrink(besideWeight - weight)
+		v.large.Shrink(largeWeight - weight)
 	}
 	segments, err := v.segments.Load(ctx, v.between(from, to))
 	if err != nil {
