@@ -209,13 +209,3 @@ func (h *Health) Failures(test history.TestID) (results Results) {
 	}
 	return results
 }
-
-// Turned reports whether a test's rate moved within the runs. It is far quicker than Turns of its Results.
-func (h *Health) Turned(test history.TestID) bool {
-	if !flake.MayBe(flake.Recovered, h.Tally(test).Own(), 0) {
-		return false
-	}
-	sampler := h.samplers.Get().(*sampler)
-	defer h.samplers.Put(sampler)
-	return slices.ContainsFunc(byBranch(sampler.resultsOf(test)), func(onBranch Results) bool { return len(moves(telling(onBranch))) > 0 })
-}

@@ -3,6 +3,7 @@ package health_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -224,5 +225,31 @@ func TestEveryBrokenTestHasTheTightestRange(t *testing.T) {
 		if got != c.want {
 			t.Errorf("%s: %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestPastTurnsAreTheTurnsOfATestThatIsNotBroken(t *testing.T) {
+	moved := 0
+	seeded.Check(t, func(t *rapid.T) {
+		var w historytest.World
+		for range rapid.IntRange(1, 6).Draw(t, "stretches") {
+			letters := strings.Repeat(rapid.StringMatching(`[.FfIs]{1,3}`).Draw(t, "runs"), rapid.IntRange(1, 15).Draw(t, "times"))
+			branch := rapid.SampledFrom([]string{"main", "release"}).Draw(t, "branch")
+			for _, run := range w.Play(rapid.SampledFrom([]string{"a", "b"}).Draw(t, "job"), rapid.IntRange(0, 1).Draw(t, "pull"), letters) {
+				run.Branch = branch
+			}
+		}
+		s := w.Snapshot()
+		counted := health.In(s, history.Filter{})
+		want, got := health.Turns(s, counted.Results(1)), counted.PastTurns(1)
+		if slices.ContainsFunc(want, func(turn health.Turn) bool { return turn.Current }) {
+			return
+		}
+		if moved += len(want); !slices.Equal(got, want) {
+			t.Fatalf("got %+v, want %+v", got, want)
+		}
+	})
+	if moved == 0 {
+		t.Error("no history had a turn")
 	}
 }

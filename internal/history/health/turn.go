@@ -2,7 +2,6 @@ package health
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -25,19 +24,27 @@ type Turn struct {
 // Turns returns the points at which the rate of a snapshot's results moved, oldest first.
 // Each branch is searched apart, in the jobs where the test has failed on it.
 func Turns(s *history.Snapshot, results Results) []Turn {
-	var turns []Turn
-	for _, onBranch := range byBranch(results) {
-		turns = append(turns, turnsOnBranch(s, telling(onBranch), onBranch)...)
+	return onEachBranch(results, func(onBranch Results) []Turn { return turnsOnBranch(s, telling(onBranch), onBranch) })
+}
+
+func onEachBranch(results Results, search func(Results) []Turn) (turns []Turn) {
+	type branch struct{ repo, name, release string }
+	results, _ = results.samples()
+	for _, onBranch := range Split(results, func(run *history.Run) branch { return branch{run.Repo, run.Branch, run.Info.Release} }) {
+		turns = append(turns, search(onBranch)...)
 	}
 	slices.SortFunc(turns, func(a, b Turn) int { return history.CompareRuns(a.First, b.First) })
 	return turns
 }
 
-// byBranch divides the results that go into a state.
-func byBranch(results Results) []Results {
-	type branch struct{ repo, name, release string }
-	results, _ = results.samples()
-	return slices.Collect(maps.Values(Split(results, func(run *history.Run) branch { return branch{run.Repo, run.Branch, run.Info.Release} })))
+// PastTurns is Turns of a test's Results for days that are over, in which none is Current. It is far quicker.
+func (h *Health) PastTurns(test history.TestID) []Turn {
+	if !flake.MayBe(flake.Recovered, h.Tally(test).Own(), 0) {
+		return nil
+	}
+	sampler := h.samplers.Get().(*sampler)
+	defer h.samplers.Put(sampler)
+	return onEachBranch(sampler.resultsOf(test), func(onBranch Results) []Turn { return moves(telling(onBranch)) })
 }
 
 // telling returns the results that place a change best. An unmerged run's commit is only its base, so it does only where no other run can.

@@ -30,3 +30,6 @@ func (s *Service) StoreOlder(ctx context.Context) error {
 	}
 	return errors.Join(v.storeOlder(ctx), s.present(v.edition, true).storeOlder(ctx))
 }
+
+// Following makes requests leave to Follow what they would if it ran.
+func (s *Service) Following() { s.following.Store(true) }

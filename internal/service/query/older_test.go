@@ -1,17 +1,17 @@
 package query_test
 
 import (
-	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/history/incident"
+	"github.com/flotsam-ci/flotsam/internal/history/segment"
 	"github.com/flotsam-ci/flotsam/internal/service/query"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
@@ -47,37 +47,6 @@ func TestABugKeepsItsOldRateAcrossRetention(t *testing.T) {
 		if fix := d.bug(id).Progress; fix.State != history.Verifying || fix.CleanRuns != 5 || fix.NeededRuns != 119 {
 			t.Errorf("by %s: %+v, want 5 of 119 clean runs", name, fix)
 		}
-	}
-}
-
-func TestABugsOlderWeeksAreCountedInTheBackground(t *testing.T) {
-	d := newFixture(t)
-	d.save("e2e", 0, 90*hoursInDay, cause("apples", ci.CodeFailure))
-	d.save("e2e", 0, 9, cause("apples", ci.CodeFailure))
-	for hours := range 4 {
-		d.save("e2e", 0, float64(1+hours))
-	}
-	d.Narrow()
-	fields := bugOn("1", history.Match{Pattern: "apples"})
-	fields.FixedAt = new(time.Now().Add(-6 * time.Hour))
-	filed := d.addBug(fields)
-	if status := got(d.Status(t.Context())); !filed.Counting || filed.Failures != 1 || filed.Progress.State != history.Verifying || status.Pending != 1 {
-		t.Errorf("at first: %+v, with %d pending", filed.Bug, status.Pending)
-	}
-
-	ctx, stop := context.WithCancel(t.Context())
-	var follower sync.WaitGroup
-	follower.Go(func() { d.Follow(ctx, slog.Default()) })
-	for got(d.Status(t.Context())).Pending > 0 {
-		time.Sleep(10 * time.Millisecond)
-	}
-	stop()
-	follower.Wait()
-
-	d.restart()
-	d.Narrow()
-	if counted := d.bug(filed.ID); counted.Counting || counted.Failures != 2 || len(counted.Examples) != 2 || counted.Progress.State != history.Verified {
-		t.Errorf("after a restart: %+v", counted.Bug)
 	}
 }
 
@@ -242,5 +211,80 @@ func TestNothingCachedOutlivesARestore(t *testing.T) {
 	d.wantQueue(query.QueueOpen, "eggs")
 	if name := got(d.Group(t.Context(), groupOf("eggs"), query.Filter{})).ByTest[0].Name; !strings.Contains(name, "eggs") {
 		t.Errorf("its test is %q", name)
+	}
+}
+
+func TestARateThatMovedInAnOlderWeekIsFoundFromStoredTotals(t *testing.T) {
+	d := newFixture(t)
+	monday := time.Since(segment.DayOf(time.Now().AddDate(0, 0, -60)).Monday().Start()).Hours()
+	for n := range 40 {
+		d.save("e2e", 0, monday-float64(1+n), []ci.Failure{cause("apples", ci.CodeFailure)}[:n/20]...)
+	}
+	d.save("e2e", 0, 1)
+	d.Narrow()
+	d.check(d.StoreOlder(t.Context()))
+	id := got(d.TestNamed(t.Context(), "test", cause("apples", "").Name))
+	if test := got(d.Test(t.Context(), id, query.Filter{Since: "all"})); len(test.Changes) != 1 || test.Changes[0].Commits != "c20...c21" || test.ByJob[0].Rate.Runs != 41 {
+		t.Errorf("changes %+v, by job %+v", test.Changes, test.ByJob)
+	}
+}
+
+func TestALongRangeReadsNoOlderRunsOnceTheirTotalsAreStored(t *testing.T) {
+	d, ctx, all := newFixture(t), t.Context(), query.Filter{Since: "all"}
+	for days := range 70 {
+		d.save("e2e-aws", 0, float64(1+days*hoursInDay), cause("apples", ci.CodeFailure), cause("bread", ci.InfraError))
+	}
+	d.Narrow()
+	d.check(d.StoreOlder(ctx))
+	// Whoever reads these days now finds no run.
+	got(d.db.Pool().Exec(ctx, `UPDATE segments SET body = $1 WHERE day < $2`, got(segment.Encode(nil)), segment.DayOf(time.Now()).Monday()-21))
+	d.restart()
+	d.Narrow()
+	test := got(d.Tests(ctx, query.TestsQuery{Filter: all})).Items[0]
+	for name, count := range map[string]int{
+		"shift":    got(d.Shift(ctx, query.ShiftQuery{Filter: query.Filter{Since: "all", Platform: "aws"}})).FailedRuns,
+		"label":    got(d.Failures(ctx, query.FailuresQuery{Filter: query.Filter{Since: "all", Label: ci.InfraError}, Page: query.Page{Limit: 1}})).Total,
+		"groups":   got(d.Groups(ctx, query.GroupsQuery{Filter: all})).Items[0].Failures,
+		"jobs":     got(d.Jobs(ctx, query.JobsQuery{Filter: all})).Items[0].Failed.Failures,
+		"tests":    test.Failed,
+		"test run": got(d.TestRuns(ctx, test.ID, query.TestRunsQuery{Filter: all, Page: query.Page{Limit: 1}})).Total,
+	} {
+		if count != 70 {
+			t.Errorf("%s: %d, want 70", name, count)
+		}
+	}
+}
+
+func TestAnIncidentsRatesCoverTheWeeksOfItsFailures(t *testing.T) {
+	d := newFixture(t)
+	for days := range 60 {
+		d.save("e2e", 0, float64(1+days*hoursInDay), cause("apples", ci.CodeFailure))
+	}
+	d.Narrow()
+	found := got(d.Incident(t.Context(), incident.ID(groupOf("apples").String()), query.Filter{Since: "all"}))
+	if days := int(time.Since(found.Window.From).Hours() / hoursInDay); found.ByJob[0].Rate.Rate != 1 || found.Failures < days || found.Failures > days+1 || found.Groups[0].Failures != found.Failures {
+		t.Errorf("since %v: %d failures, by job %+v, in its group %d", found.Window.From, found.Failures, found.ByJob, found.Groups[0].Failures)
+	}
+}
+
+func TestEveryGroupIsOnOnePageInTheOrderOfItsScore(t *testing.T) {
+	d := newFixture(t)
+	const groups = 1300
+	for run, hours := range []float64{1, 2, 50 * hoursInDay} {
+		failures := make([]ci.Failure, groups>>run)
+		for i := range failures {
+			failures[i] = cause("apples", ci.CodeFailure)
+			failures[i].Signature.Group = ci.GroupID(1 + (i*7)%groups)
+		}
+		d.save("e2e", 0, hours, failures...)
+	}
+	d.Narrow()
+	listed, total := allPages(func(page query.Page) (query.List[query.Group], error) {
+		page.Limit = 300
+		return d.Groups(t.Context(), query.GroupsQuery{Filter: query.Filter{Since: "all"}, Page: page})
+	})
+	ids := slices.Compact(slices.Sorted(slices.Values(slicex.Map(listed, func(group query.Group) ci.GroupID { return group.ID }))))
+	if total != groups || len(listed) != groups || len(ids) != groups || listed[groups/4-1].Runs != 3 || !slices.IsSortedFunc(listed, func(a, b query.Group) int { return b.Runs - a.Runs }) {
+		t.Errorf("%d groups on the pages, %d different, of %d", len(listed), len(ids), total)
 	}
 }

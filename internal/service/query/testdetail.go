@@ -159,7 +159,7 @@ func (in *scope) testParts(results health.Results) *testParts {
 	p := &testParts{
 		byJob: by(func(run *history.Run) string { return run.Job }), byBranch: by(func(run *history.Run) string { return run.Branch }),
 		byPlatform: by(func(run *history.Run) string { return run.Info.Platform }),
-		byStep:     map[int]health.Tally{}, causes: causesOf(results), changes: in.rateChanges(results),
+		byStep:     map[int]health.Tally{}, causes: causesOf(results), changes: rateChanges(health.Turns(in.Snapshot, results)),
 	}
 	for step, part := range health.Split(results, func(run *history.Run) int { return in.step(run.Finished) }) {
 		p.byStep[step] = part.Tally()
@@ -182,8 +182,8 @@ func causesOf(results health.Results) map[ci.GroupID]TestCause {
 }
 
 // rateChanges returns the newest first.
-func (in *scope) rateChanges(results health.Results) []RateChange {
-	changes := slicex.Map(health.Turns(in.Snapshot, results), func(turn health.Turn) RateChange {
+func rateChanges(turns []health.Turn) []RateChange {
+	changes := slicex.Map(turns, func(turn health.Turn) RateChange {
 		return RateChange{Worse: turn.Worse() || turn.Current, Current: turn.Current, Before: turn.Before, After: turn.After, Onset: *newOnset(turn.Last, turn.First)}
 	})
 	slices.Reverse(changes)
@@ -249,7 +249,7 @@ func (in *scope) completeBreakage(detail *TestDetail) error {
 		}
 		earlier := in.filter
 		earlier.Since = time.Time{}
-		for _, longer := range in.rateChanges(health.In(in.Snapshot, earlier).Results(detail.ID)) {
+		for _, longer := range rateChanges(health.Turns(in.Snapshot, health.In(in.Snapshot, earlier).Results(detail.ID))) {
 			if longer.Current && onBranch(&longer.Onset) {
 				*change = longer
 			}

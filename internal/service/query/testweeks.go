@@ -112,7 +112,7 @@ var testWeeks = weekly[testWeek, *testWeek]{
 			return nil
 		}
 		results := counted.Failures(id)
-		w := &testWeek{causes: slices.Collect(maps.Values(causesOf(results))), turned: counted.Turned(id)}
+		w := &testWeek{causes: slices.Collect(maps.Values(causesOf(results))), turned: len(counted.PastTurns(id)) > 0}
 		w.results = slicex.Map(results, func(result health.TestResult) failedResult {
 			return failedResult{placeOf(result.Run), result.Verdict, segment.DayOf(result.Run.Finished), result.Run.Expired}
 		})
@@ -248,9 +248,9 @@ func (in *scope) olderParts(id history.TestID) ([]*olderParts, error) {
 				if err != nil {
 					return nil, 0, err
 				}
-				changes = append(changes, week.rateChanges(health.In(week.Snapshot, week.filter).Results(id))...)
+				changes = append(changes, rateChanges(health.In(week.Snapshot, week.filter).PastTurns(id))...)
 			}
-			return slices.DeleteFunc(changes, func(change RateChange) bool { return change.Current }), 1 + 20*len(changes), nil
+			return changes, 1 + 20*len(changes), nil
 		}); err != nil {
 			return nil, err
 		}
