@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"runtime"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -55,7 +56,7 @@ func Handler(opts Options) http.Handler {
 	// A badge's address holds a key of its own.
 	open.Handle("/badges/*", detached(opts.API))
 
-	guarded := open.With(opts.Guard.Protect)
+	guarded := open.With(opts.Guard.Protect, takeTurns(2*runtime.GOMAXPROCS(0)))
 	for path, handler := range opts.Guarded {
 		guarded.Handle(path, handler)
 	}

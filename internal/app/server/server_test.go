@@ -9,8 +9,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -185,4 +188,24 @@ func TestFailedTaskStopsTheServer(t *testing.T) {
 	if err := listener.Serve(t.Context(), says(""), quiet, func(context.Context) error { return broken }); !errors.Is(err, broken) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestASlowReaderKeepsNobodyWaitingForLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var waits []time.Duration
+		began, release := time.Now(), make(chan struct{})
+		handler := takeTurns(1)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if waits = append(waits, time.Since(began)); r.URL.Path == "/slow" {
+				<-release
+			}
+		}))
+		go handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/slow", nil))
+		synctest.Wait()
+		for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodGet} {
+			handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(method, "/", nil))
+		}
+		if close(release); !slices.Equal(waits, []time.Duration{0, 0, longestTurn, longestTurn}) {
+			t.Errorf("the requests began after %v", waits)
+		}
+	})
 }
