@@ -48,9 +48,18 @@ func (s *Snapshot) HasFailure(f *Filter, failure *Failure) bool {
 	return (f.Label == "" || f.Label == failure.Label()) && (f.SIG == "" || f.SIG == cmp.Or(s.Test(failure.Test), &nameless).SIG)
 }
 
+// Plainest returns the filter without a start that lies before all runs, so that all longer ranges share their answers.
+func (s *Snapshot) Plainest(f Filter) Filter {
+	if !f.Since.After(s.firstFinished) {
+		f.Since = time.Time{}
+	}
+	return f
+}
+
 // RunsIn returns the runs that pass the filter.
 func (s *Snapshot) RunsIn(f Filter) []*Run {
 	type runsKey Filter
+	f = s.Plainest(f)
 	f.SIG, f.Label = "", ""
 	from := s.Runs
 	if f.Job != "" {

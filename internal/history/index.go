@@ -35,7 +35,9 @@ func (s *Snapshot) indexRuns(records []*Record) {
 		}
 		run.conclusive = record.Result != ci.RunAborted && !record.Misdated
 		run.judgesTests = run.conclusive && !record.Aggregated
-		s.longest = max(s.longest, run.Finished.Sub(run.Started))
+		if s.longest = max(s.longest, run.Finished.Sub(run.Started)); i == 0 || run.Finished.Before(s.firstFinished) {
+			s.firstFinished = run.Finished
+		}
 		s.Runs[i], s.byID[run.ID] = run, run
 		if int(run.JobIndex) == len(s.Jobs) {
 			s.Jobs = append(s.Jobs, nil)

@@ -31,12 +31,13 @@ type Snapshot struct {
 
 	// private says that one of the runs is.
 	private bool
-	// longest is the time that the slowest took.
-	longest time.Duration
-	byID    map[RunID]*Run
-	byJob   map[string]int32
-	byPull  map[ci.PullRef][]*Run
-	byGroup map[ci.GroupID]*Group
+	// longest is the time that the slowest took, and firstFinished when the first ended.
+	longest       time.Duration
+	firstFinished time.Time
+	byID          map[RunID]*Run
+	byJob         map[string]int32
+	byPull        map[ci.PullRef][]*Run
+	byGroup       map[ci.GroupID]*Group
 	// byTest goes by the catalog's numbers. Many snapshots are never asked for it.
 	byTest func() [][]*Failure
 

@@ -118,6 +118,7 @@ func (e *Evidence) sample(counts *runCounts) (before []flake.Sample) {
 			counts.jobs[i].Quiet = 0
 		}
 	}
+	before = make([]flake.Sample, 0, len(shows)/4)
 	sideOf, passed := sides(&e.Bug.Fix), e.passes(shows)
 	for i, run := range e.snapshot.Runs {
 		if shows[i] == struck || shows[i] != counted && !passed(run) {

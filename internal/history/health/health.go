@@ -37,7 +37,7 @@ const outside = -1
 func In(s *history.Snapshot, f history.Filter) *Health {
 	type healthKey history.Filter
 	f.SIG, f.Label = "", ""
-	return history.MemoLarge(s, healthKey(f), func() *Health { return Count(s, f) })
+	return history.MemoLarge(s, healthKey(s.Plainest(f)), func() *Health { return Count(s, f) })
 }
 
 // Count is In for a filter that is asked about once, whose answer is not worth keeping.

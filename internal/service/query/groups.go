@@ -101,53 +101,6 @@ func (s *Service) GroupsByID(ctx context.Context, ids []ci.GroupID) ([]Group, er
 	return s.groupItems(ctx, d, groups)
 }
 
-// shiftScope is a scope with what people have attached to its groups.
-type shiftScope struct {
-	*scope
-	assignments map[ci.GroupID]store.Assignment
-	bugs        *bugBoard
-	// handoff is the last one, or nil. shiftStart is its time, or else a day ago.
-	handoff    *store.Handoff
-	shiftStart time.Time
-}
-
-func (s *Service) shiftScope(ctx context.Context, f Filter) (*shiftScope, error) {
-	in, err := s.scope(ctx, f)
-	if err != nil {
-		return nil, err
-	}
-	d := &shiftScope{scope: in, shiftStart: in.to.Add(-24 * time.Hour)}
-	var moment time.Time
-	if in.view.rewound {
-		moment = in.to
-	}
-	if d.assignments, err = s.store.Assignments(ctx, moment, currentIn(in.Snapshot)); err != nil {
-		return nil, err
-	}
-	if d.bugs, err = in.view.board(ctx); err != nil {
-		return nil, err
-	}
-	if d.handoff, err = s.store.LastHandoff(ctx, moment); d.handoff != nil {
-		if d.shiftStart = d.handoff.At; IsPublicOnly(ctx) {
-			// Whoever wrote these could see every run.
-			d.handoff.Note, d.handoff.Report = "", ""
-		}
-	}
-	return d, err
-}
-
-// isNew reports whether the last handoff did not know a group under any id, or without a handoff whether it began within a day.
-func (d *shiftScope) isNew(group *history.Group) bool {
-	if len(group.Failures) == 0 {
-		return false
-	}
-	first := group.Failures[0].Run.Finished
-	if d.handoff == nil {
-		return first.After(d.shiftStart)
-	}
-	return !slices.ContainsFunc(d.Ancestry(group.ID), func(id ci.GroupID) bool { return !d.handoff.IsNew(id, first) })
-}
-
 // impactOver returns a group's impact in the snapshot together with its harm in older weeks.
 func (in *scope) impactOver(group *history.Group, older []*olderSpread) *history.Impact {
 	type impactKey ci.GroupID

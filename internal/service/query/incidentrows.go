@@ -30,7 +30,7 @@ type incidentRows struct {
 
 func (in *scope) incidentRows() *incidentRows {
 	type rowsKey history.Filter
-	return history.MemoLarge(in.Snapshot, rowsKey(in.filter), func() *incidentRows {
+	return history.MemoLarge(in.Snapshot, rowsKey(in.Plainest(in.filter)), func() *incidentRows {
 		rows := &incidentRows{byIndex: in.tallyIncidents()}
 		for i := range rows.byIndex {
 			if rows.byIndex[i].Last != nil {

@@ -128,7 +128,7 @@ func (in *scope) allJobTotals() (map[string]jobTotals, error) {
 // jobTotals covers the snapshot. Callers must not change it.
 func (in *scope) jobTotals() map[string]jobTotals {
 	type totalsKey history.Filter
-	return history.Memo(in.Snapshot, totalsKey(in.filter), in.countJobs)
+	return history.Memo(in.Snapshot, totalsKey(in.Plainest(in.filter)), in.countJobs)
 }
 
 func (in *scope) countJobs() map[string]jobTotals {

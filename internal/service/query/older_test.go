@@ -70,6 +70,10 @@ func TestUntilShowsAShiftAsItStood(t *testing.T) {
 	if cause := shift.Causes.Items[0]; cause.Label != ci.CodeFailure || cause.Holding != 1 || len(cause.Bugs) != 0 {
 		t.Errorf("then: %+v", cause)
 	}
+	d.save("e2e", 0, then+1, cause("apples", ci.CodeFailure))
+	if late := got(d.Shift(ctx, query.ShiftQuery{Filter: query.Filter{Until: moment.Format(time.RFC3339)}, Queue: query.QueueNew})); late.Runs != 5 {
+		t.Errorf("with a run that was read late: %d runs", late.Runs)
+	}
 	if now := got(d.Group(ctx, groupOf("apples"), query.Filter{})); now.Label != ci.InfraError || !now.Stopped || len(now.Bugs) != 1 {
 		t.Errorf("now: %+v", now.Group)
 	}

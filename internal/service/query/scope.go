@@ -175,13 +175,15 @@ func recall[Question comparable, Answer any](in *scope, question Question, looks
 func remember[Question comparable, Answer any](in *scope, question Question, compute func() (Answer, error)) (Answer, error) {
 	type key struct {
 		question Question
-		filter   history.Filter
+		// oldest is the filter of the last stretch, in which the range starts.
+		filter, oldest history.Filter
+		weeks          int
 	}
-	var older stamp
+	asked, older := key{question: question, filter: in.Plainest(in.filter)}, stamp(0)
 	for _, stretch := range in.older {
-		older = older.with(int64(stretch.stamp))
+		asked.oldest, asked.weeks, older = stretch.filter, asked.weeks+len(stretch.weeks), older.with(int64(stretch.stamp))
 	}
-	answer, err := in.window.answers.Get(key{question, in.filter}, uint64(older), func() (any, int, error) {
+	answer, err := in.window.answers.Get(asked, uint64(older), func() (any, int, error) {
 		answer, err := compute()
 		return answer, 1, err
 	})
