@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"runtime/metrics"
+	"slices"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -76,10 +77,13 @@ func LimitMemory(percent int, limit int64) {
 }
 
 // raiseLimit keeps the limit a fifth above the data in use. Under that, the collector would run without a pause and free nothing.
+// It goes by the least of the last few seconds, since what a busy program drops during a collection counts as in use.
 func raiseLimit(least int64) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for range time.Tick(time.Second) {
+	var recent [4]int64
+	for now := range time.Tick(time.Second) {
 		metrics.Read(live)
-		debug.SetMemoryLimit(max(least, int64(live[0].Value.Uint64())*6/5+least/16))
+		recent[now.Unix()%int64(len(recent))] = int64(live[0].Value.Uint64())
+		debug.SetMemoryLimit(max(least, slices.Min(recent[:])*6/5+least/16))
 	}
 }

@@ -46,7 +46,8 @@ type Hit struct {
 	Failures int
 }
 
-func (e *Evidence) hits() (hits []Hit) {
+func (e *Evidence) hits() []Hit {
+	hits := make([]Hit, 0, min(len(e.Failures), len(e.snapshot.Runs)/2))
 	for _, failure := range e.Failures {
 		if len(hits) == 0 || hits[len(hits)-1].Run != failure.Run {
 			hits = append(hits, Hit{Run: failure.Run, Finished: failure.Run.Finished})
@@ -71,6 +72,9 @@ func matches(s *history.Snapshot, match history.Match, found Found) (failures []
 	switch {
 	case match.Pattern != "":
 		var run *history.Run
+		if match.Test == "" {
+			failures = make([]*history.Failure, 0, len(found.Lines))
+		}
 		for _, id := range found.Lines {
 			if run == nil || run.ID != id.Run() {
 				if run = s.Run(id.Run()); run == nil {
@@ -191,26 +195,30 @@ func commonPulls(some []ci.PullRef, failures []*history.Failure) []ci.PullRef {
 func (e *Evidence) countGroups() map[ci.GroupID]GroupTotals {
 	groups := make(map[ci.GroupID]GroupTotals, len(e.Past.Groups))
 	maps.Copy(groups, e.Past.Groups)
-	// here goes by the snapshot's groups.
-	here := make([]GroupTotals, len(e.snapshot.Groups))
+	// places goes by the snapshot's groups, and counts from 1.
+	places := make([]int32, len(e.snapshot.Groups))
+	var ids []ci.GroupID
+	var here []GroupTotals
 	for _, failure := range e.Failures {
 		named := e.cause.names(failure)
 		// A group that holds only wrappers is no cause.
 		if len(failure.Group.Failures) == 0 || !named && !e.cause.explains(failure) {
 			continue
 		}
-		group := &here[failure.Group.Index]
+		if places[failure.Group.Index] == 0 {
+			ids, here = append(ids, failure.Group.ID), append(here, GroupTotals{})
+			places[failure.Group.Index] = int32(len(here))
+		}
+		group := &here[places[failure.Group.Index]-1]
 		group.Failures, group.Known = group.Failures+1, group.Known || named || failure.Run.Started.Before(e.Bug.CreatedAt)
 		if group.Example == 0 && !failure.Run.Expired {
 			group.Example = failure.Inner().ID()
 		}
 	}
-	for i, group := range here {
-		if group.Failures > 0 {
-			id := e.snapshot.Groups[i].ID
-			// The newer example goes first, since retention may have taken the older.
-			groups[id] = GroupTotals{group.Failures + groups[id].Failures, group.Known || groups[id].Known, cmp.Or(group.Example, groups[id].Example)}
-		}
+	for i, id := range ids {
+		// The newer example goes first, since retention may have taken the older.
+		group, past := here[i], groups[id]
+		groups[id] = GroupTotals{group.Failures + past.Failures, group.Known || past.Known, cmp.Or(group.Example, past.Example)}
 	}
 	return groups
 }

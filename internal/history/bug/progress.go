@@ -118,7 +118,6 @@ func (e *Evidence) sample(counts *runCounts) (before []flake.Sample) {
 			counts.jobs[i].Quiet = 0
 		}
 	}
-	before = make([]flake.Sample, 0, len(shows)/4)
 	sideOf, passed := sides(&e.Bug.Fix), e.passes(shows)
 	for i, run := range e.snapshot.Runs {
 		if shows[i] == struck || shows[i] != counted && !passed(run) {
@@ -180,7 +179,7 @@ func (e *Evidence) passes(shows []uint8) func(*history.Run) bool {
 		}
 		takesPart[i] = len(tests) == 0 || ranIn[i] != 0
 	}
-	failedIn := map[int32]uint16{}
+	failedIn := make([]uint16, len(s.Runs))
 	for bit, test := range tests {
 		for _, failure := range s.FailuresOfTest(test) {
 			if index := failure.Run.Index; shows[index] == 0 || shows[index] == failedOtherwise {

@@ -59,6 +59,7 @@ type Judger struct {
 	tallies []jobTally
 	byJob   []Sample
 	jobs    [][]Sample
+	bad     []int
 }
 
 type jobTally struct{ runs, bad, next int32 }
@@ -71,9 +72,9 @@ func (j *Judger) Judge(samples []Sample, otherPasses int) State {
 	case isBroken(pooled, 0, brokenChance):
 		return Broken
 	// A job that has not run since a fix is outvoted only by one that had the fault too.
-	case isBrokenInOne(jobs) && (!hasRecovered(pooled) || !slices.ContainsFunc(jobs, hasRecovered)):
+	case isBrokenInOne(jobs) && (!j.hasRecovered(pooled) || !slices.ContainsFunc(jobs, j.hasRecovered)):
 		return Broken
-	case hasRecovered(pooled):
+	case j.hasRecovered(pooled):
 		return Recovered
 	case isFlaky(pooled, jobs, runs):
 		return Flaky
@@ -203,14 +204,14 @@ func isBrokenInOne(jobs [][]Sample) bool {
 
 // hasRecovered reports whether failures have stopped for longer than chance
 // allows. One stray failure does not undo a clear recovery.
-func hasRecovered(samples []Sample) bool {
-	bad := make([]int, 0, 64)
+func (j *Judger) hasRecovered(samples []Sample) bool {
+	bad := j.bad[:0]
 	for i, s := range samples {
 		if s.bad() {
 			bad = append(bad, i)
 		}
 	}
-	if len(bad) < streak {
+	if j.bad = bad; len(bad) < streak {
 		return false
 	}
 	last := bad[len(bad)-1]

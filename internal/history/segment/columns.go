@@ -40,7 +40,12 @@ type run struct {
 
 // Encode packs runs. It leaves out their jobs' configuration, and names their sets of tests by id.
 func Encode(records []*history.Record) ([]byte, error) {
-	var c columns
+	n := 0
+	for _, r := range records {
+		n += len(r.Stored)
+	}
+	column := func() []int32 { return make([]int32, 0, n) }
+	c := columns{Runs: make([]run, 0, len(records)), Class: column(), Group: column(), Test: column(), Ordinal: column(), Wraps: column()}
 	var speller history.Speller
 	sets := map[history.SetID]int32{}
 	for _, r := range records {

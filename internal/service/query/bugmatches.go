@@ -80,6 +80,12 @@ func (g *gatherer) gather(filed *history.Bug, past *bug.Totals) *bug.Evidence {
 	found := bug.Found{Tests: testsNamed(g.Snapshot, filed.Match.Test)}
 	if pattern := filed.Match.Pattern; pattern != "" {
 		id := store.PatternIDOf(pattern)
+		size := 0
+		for _, day := range g.matches {
+			size += len(day[id])
+		}
+		// None takes less than a byte.
+		found.Lines = make([]history.FailureID, 0, size)
 		for _, day := range g.matches {
 			found.Lines = day.appendTo(found.Lines, id)
 		}

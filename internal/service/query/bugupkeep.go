@@ -148,7 +148,7 @@ func (v *view) refreshStates(ctx context.Context) error {
 		return nil
 	}
 	shared, kept, key, public := v.caches, &v.bugs.boards[v.audience()], v.statesKey(), v.public
-	for bugs := range slices.Chunk(list.bugs, 16) {
+	for bugs := range slices.Chunk(list.bugs, 4) {
 		if v = s.present(s.current.Load().edition, public); v.caches != shared {
 			return nil
 		}

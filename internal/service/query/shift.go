@@ -93,13 +93,14 @@ func (v *view) pastShift(ctx context.Context, q ShiftQuery, filter history.Filte
 		filter history.Filter
 		public bool
 	}
-	of := stamp(v.windowStamp(math.MinInt32, noEnd)).with(v.bugs.required.Load())
+	// Suspects that could not be looked up are tried again after a while.
+	of := stamp(v.windowStamp(math.MinInt32, noEnd)).with(v.bugs.required.Load(), v.service.Now().Truncate(2*retryLookup).Unix())
 	shift, err := remembered(v.sums, shiftKey{q, filter, IsPublicOnly(ctx)}, of, func() (*Shift, int, error) {
 		shift, err := v.service.newShift(ctx, q)
 		if err != nil {
 			return nil, 0, err
 		}
-		if slices.ContainsFunc(shift.Causes.Items, func(item Incident) bool { return item.unsettled }) {
+		if slices.ContainsFunc(shift.Causes.Items, func(item Incident) bool { return item.Pending }) {
 			err = errPending
 		}
 		return shift, 100 + 50*len(shift.Causes.Items), err

@@ -31,8 +31,6 @@ type Suspects struct {
 	Changes  int               `json:"changes" doc:"Changes between the last good run and the first bad one."`
 	Pending  bool              `json:"suspects_pending,omitempty" doc:"The changes are still being read."`
 	Note     string            `json:"suspects_note,omitempty" doc:"Why there is no suspect, or what could not be read."`
-	// unsettled marks an answer that a lookup may still change.
-	unsettled bool
 }
 
 func noSuspects(note string) Suspects { return Suspects{Suspects: []suspect.Suspect{}, Note: note} }
@@ -118,7 +116,6 @@ func (s *Service) suspectsOf(snapshot *history.Snapshot, of *incident.Incident) 
 		found.value = noSuspects("The changes are being read.")
 		found.value.Pending = true
 	}
-	found.value.unsettled = !found.known || found.err != nil
 	return found.value
 }
 
