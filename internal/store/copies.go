@@ -75,8 +75,8 @@ func (m material) lacks(other material) bool {
 
 // findEarlier locks and returns the stored run that a reading is of, if there is one.
 // If that is to be kept as it is, it has noted the reading's place and privacy.
-func (w *runWriter) findEarlier(ctx context.Context, run *ci.Run, analysis *ci.Analysis) (earlier *StoredRun, keep bool, err error) {
-	here, twin, err := w.candidates(ctx, run)
+func (w *runWriter) findEarlier(ctx context.Context, run *ci.Run, analysis *ci.Analysis, known *copies) (earlier *StoredRun, keep bool, err error) {
+	here, twin, err := w.candidates(ctx, run, known)
 	if err != nil || here == nil && twin == nil {
 		return nil, false, err
 	}
@@ -130,30 +130,39 @@ func (w *runWriter) findEarlier(ctx context.Context, run *ci.Run, analysis *ci.A
 	return &kept, true, w.update(ctx, twin, &kept)
 }
 
-// candidates locks the run that was read from the same place, and any other that is the same run.
-func (w *runWriter) candidates(ctx context.Context, run *ci.Run) (here, twin *StoredRun, err error) {
-	var deleted bool
-	var atPlace history.RunID
-	var namesakes []history.RunID
-	batch := &pgx.Batch{}
-	batch.Queue(`SELECT pg_advisory_xact_lock(hashtextextended($1 || '/' || $2, 0))`, run.Job, run.BuildID)
-	batch.Queue(`SELECT coalesce((SELECT run_id FROM run_places WHERE path = $1 AND source = $2 AND scope = $3), 0),
+// copies is what the database knows under a run's place and name.
+type copies struct {
+	atPlace   history.RunID
+	namesakes []history.RunID
+	deleted   bool
+}
+
+// askForCopies queues the lock of a run's name and the question, whose answer is there once they are sent.
+func (w *runWriter) askForCopies(run *ci.Run) *copies {
+	known := &copies{}
+	w.later.queue(`SELECT pg_advisory_xact_lock(hashtextextended($1 || '/' || $2, 0))`, run.Job, run.BuildID)
+	w.later.queue(`SELECT coalesce((SELECT run_id FROM run_places WHERE path = $1 AND source = $2 AND scope = $3), 0),
 			ARRAY(SELECT id FROM runs WHERE build_id = $4 AND job = $5 AND date_trunc('second', started) = date_trunc('second', $6::timestamptz)),
 			EXISTS (SELECT FROM deleted_runs WHERE (path, source, scope) = ($1, $2, $3) OR (build_id, job) = ($4, $5)
 				AND date_trunc('second', started) = date_trunc('second', $6) AND (scope = '' OR $3 = ''))`,
 		run.Path, run.Source, scopeOf(run), run.BuildID, run.Job, run.Started,
-	).QueryRow(func(row pgx.Row) error { return row.Scan(&atPlace, &namesakes, &deleted) })
-	switch err := w.tx.SendBatch(ctx, batch).Close(); {
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&known.atPlace, &known.namesakes, &known.deleted) })
+	return known
+}
+
+// candidates locks the run that was read from the same place, and any other that is the same run.
+func (w *runWriter) candidates(ctx context.Context, run *ci.Run, known *copies) (here, twin *StoredRun, err error) {
+	switch err := w.later.flush(ctx); {
 	case err != nil:
 		return nil, nil, err
-	case deleted:
+	case known.deleted:
 		return nil, nil, ErrDeleted
-	case atPlace == 0 && len(namesakes) == 0:
+	case known.atPlace == 0 && len(known.namesakes) == 0:
 		return nil, nil, nil
 	}
-	runs, err := readRuns(ctx, w.tx, `id = ANY($1) ORDER BY id FOR UPDATE`, append(namesakes, atPlace))
+	runs, err := readRuns(ctx, w.tx, `id = ANY($1) ORDER BY id FOR UPDATE`, append(known.namesakes, known.atPlace))
 	for _, stored := range runs {
-		if stored.ID == atPlace {
+		if stored.ID == known.atPlace {
 			here = stored
 		} else if twin == nil && sameRun(run, &stored.Run) {
 			twin = stored
@@ -162,13 +171,20 @@ func (w *runWriter) candidates(ctx context.Context, run *ci.Run) (here, twin *St
 	return here, twin, err
 }
 
+// notePlace takes placeValues.
+const notePlace = `INSERT INTO run_places AS known (run_id, path, source, scope, private) VALUES ($1, $2, $3, $4, $5)
+	ON CONFLICT (path, source, scope) DO UPDATE SET run_id = $1, private = $5 OR $6 AND known.private`
+
+func placeValues(id history.RunID, run *ci.Run, pruned bool) []any {
+	return []any{id, run.Path, run.Source, scopeOf(run), run.Private, pruned}
+}
+
 // addPlace notes where a run was read, and returns whether any of its places is private.
 // After a pruned reading a place stays private, since the file that said so may be gone.
 func (w *runWriter) addPlace(ctx context.Context, id history.RunID, run *ci.Run, pruned bool) (private bool, err error) {
-	err = w.tx.QueryRow(ctx, `INSERT INTO run_places AS known (run_id, path, source, scope, private) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (path, source, scope) DO UPDATE SET run_id = $1, private = $5 OR $6 AND known.private
+	err = w.tx.QueryRow(ctx, notePlace+`
 		RETURNING private OR EXISTS (SELECT FROM run_places WHERE run_id = $1 AND private AND (path, source, scope) <> ($2, $3, $4))`,
-		id, run.Path, run.Source, scopeOf(run), run.Private, pruned).Scan(&private)
+		placeValues(id, run, pruned)...).Scan(&private)
 	return private, err
 }
 

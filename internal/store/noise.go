@@ -61,7 +61,9 @@ func (s *Store) SaveJobNoise(ctx context.Context, job string, logs []LogNoise) e
 			shapes[i] = binary.BigEndian.AppendUint32(shapes[i], shape)
 		}
 	}
-	_, err := s.pool.Exec(ctx, `INSERT INTO job_noise (job, learned_at, builds, shapes) VALUES ($1, now(), $2, $3)
+	// The commit need not wait for the disk: noise that is lost is learnt again.
+	_, err := s.pool.Exec(ctx, `INSERT INTO job_noise (job, learned_at, builds, shapes)
+		SELECT $1, now(), $2, $3 FROM set_config('synchronous_commit', 'off', true)
 		ON CONFLICT (job) DO UPDATE SET (learned_at, builds, shapes) = (now(), $2, $3)`, job, builds, shapes)
 	return err
 }

@@ -26,6 +26,7 @@ var (
 // SaveOptions adds to SaveRun.
 type SaveOptions struct {
 	// InTx runs inside the run's transaction, to queue follow-up jobs or record progress.
+	// What it gives to Exec is sent with the run's last statements, and reports no rows.
 	InTx func(ctx context.Context, tx pgx.Tx, id history.RunID) error
 }
 
@@ -37,24 +38,25 @@ func (s *Store) SaveRun(ctx context.Context, run *ci.Run, analysis *ci.Analysis,
 	ids, epoch, err := s.resolveTests(ctx, tests)
 	if err == nil {
 		err = s.changeRuns(ctx, func(w *runWriter) error {
+			known := w.askForCopies(run)
 			// Nothing is pruned from here on, so ids that are looked up anew will hold.
-			now, err := s.epochIn(ctx, w.tx)
+			now, err := s.epochIn(ctx, w.later)
 			if err == nil && now != epoch {
 				ids, _, err = s.resolveTests(ctx, tests)
 			}
 			if err != nil {
 				return err
 			}
-			stored, err := w.save(ctx, run, analysis, ids)
+			stored, err := w.save(ctx, run, analysis, ids, known)
 			if err != nil {
 				return err
 			}
 			if id = stored.ID; options.InTx != nil {
-				if err := options.InTx(ctx, w.tx, id); err != nil {
+				if err := options.InTx(ctx, w.later, id); err != nil {
 					return err
 				}
 			}
-			return queuePull(ctx, w.tx, &stored.Run)
+			return queuePull(ctx, w.later, &stored.Run)
 		})
 	}
 	if err != nil {
@@ -65,10 +67,10 @@ func (s *Store) SaveRun(ctx context.Context, run *ci.Run, analysis *ci.Analysis,
 
 // runWriter is a transaction that changes runs.
 type runWriter struct {
-	tx      pgx.Tx
+	tx pgx.Tx
+	// later is tx too. What it still holds at the end is sent before the commit.
+	later   *pipeline
 	changes []runChange
-	// withPages holds statements that go to the database with the next run's pages, to save a round trip.
-	withPages pgx.Batch
 	// curated is set once the transaction has changed how groups or corrections are read.
 	curated bool
 }
@@ -76,18 +78,21 @@ type runWriter struct {
 // changeRuns runs change in a transaction during which nothing is pruned, and tells
 // history. That comes last, since it makes every other writer wait for the commit.
 func (s *Store) changeRuns(ctx context.Context, change func(*runWriter) error) error {
-	begin := pgx.TxOptions{BeginQuery: fmt.Sprintf(`BEGIN; SELECT pg_advisory_xact_lock_shared(%d)`, lockPruning)}
-	err := pgx.BeginTxFunc(ctx, s.pool, begin, func(tx pgx.Tx) error {
-		w := &runWriter{tx: tx}
-		if err := change(w); err != nil || len(w.changes) == 0 {
+	// These statements go by keys, and planning one for its values takes longer than running it.
+	begin := fmt.Sprintf(`BEGIN; SET LOCAL plan_cache_mode = force_generic_plan; SELECT pg_advisory_xact_lock_shared(%d)`, lockPruning)
+	err := pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: begin}, func(tx pgx.Tx) error {
+		w := &runWriter{tx: tx, later: &pipeline{Tx: tx}}
+		err := change(w)
+		if err == nil && w.curated {
+			err = publishCuration(ctx, w.later)
+		}
+		if err == nil && len(w.changes) > 0 {
+			err = s.recordChanges(ctx, w.later, w.changes)
+		}
+		if err != nil {
 			return err
 		}
-		if w.curated {
-			if err := publishCuration(ctx, tx); err != nil {
-				return err
-			}
-		}
-		return s.recordChanges(ctx, tx, w.changes)
+		return w.later.flush(ctx)
 	})
 	if err == nil {
 		s.keepSegmentsNear(ctx)
@@ -105,8 +110,8 @@ func (w *runWriter) changed(change runChange) {
 }
 
 // save stores a reading, and returns the run as it then stands. tests holds the ids of testsOf.
-func (w *runWriter) save(ctx context.Context, run *ci.Run, analysis *ci.Analysis, tests []history.TestID) (*StoredRun, error) {
-	before, keep, err := w.findEarlier(ctx, run, analysis)
+func (w *runWriter) save(ctx context.Context, run *ci.Run, analysis *ci.Analysis, tests []history.TestID, known *copies) (*StoredRun, error) {
+	before, keep, err := w.findEarlier(ctx, run, analysis, known)
 	if err != nil || keep {
 		return before, err
 	}
@@ -120,7 +125,7 @@ func (w *runWriter) save(ctx context.Context, run *ci.Run, analysis *ci.Analysis
 		slices.Reverse(ids)
 		slices.Reverse(bitmaps)
 	}
-	w.withPages.Queue(`INSERT INTO test_sets (id, bitmap) SELECT * FROM unnest($1::uuid[], $2::bytea[]) ON CONFLICT DO NOTHING`, ids, bitmaps)
+	w.later.queue(`INSERT INTO test_sets (id, bitmap) VALUES ($1, $2), ($3, $4) ON CONFLICT DO NOTHING`, ids[0], bitmaps[0], ids[1], bitmaps[1])
 
 	var earlier []ci.Failure
 	if before != nil {
@@ -131,11 +136,13 @@ func (w *runWriter) save(ctx context.Context, run *ci.Run, analysis *ci.Analysis
 			return nil, err
 		}
 	}
-	if err := w.replace(ctx, before, earlier, after, analysis, tests[len(analysis.Results):]); err != nil || before != nil {
-		return after, err
+	if err := w.replace(ctx, before, earlier, after, analysis, tests[len(analysis.Results):]); err != nil {
+		return nil, err
 	}
-	_, err = w.addPlace(ctx, after.ID, run, false)
-	return after, err
+	if before == nil {
+		w.later.queue(notePlace, placeValues(after.ID, run, false)...)
+	}
+	return after, nil
 }
 
 // rulesRevision returns the number that starts a version of the rules. Later releases have higher ones.
@@ -172,7 +179,7 @@ func (w *runWriter) replace(ctx context.Context, before *StoredRun, earlier []ci
 	if after.nextOrdinal > history.MaxOrdinal {
 		return fmt.Errorf("the run has more than %d failures", history.MaxOrdinal)
 	}
-	if err := w.write(ctx, after, analysis); err != nil {
+	if err := w.writeLater(ctx, after, analysis); err != nil {
 		return err
 	}
 	w.changed(runChange{ID: after.ID, Before: before, After: after})
@@ -224,6 +231,14 @@ var insertRun, updateRun = func() (string, string) {
 
 // write stores a run's row, its groups and its pages. It sets the id of a new run.
 func (w *runWriter) write(ctx context.Context, run *StoredRun, analysis *ci.Analysis) error {
+	if err := w.writeLater(ctx, run, analysis); err != nil {
+		return err
+	}
+	return w.later.flush(ctx)
+}
+
+// writeLater is write, but only queues the groups and the pages.
+func (w *runWriter) writeLater(ctx context.Context, run *StoredRun, analysis *ci.Analysis) error {
 	groups := groupsOf(run.Failures)
 	entries, err := packEntries(run.Failures, groups)
 	if err != nil {
@@ -233,18 +248,16 @@ func (w *runWriter) write(ctx context.Context, run *StoredRun, analysis *ci.Anal
 	if err != nil {
 		return err
 	}
-	batch := new(w.withPages)
-	w.withPages = pgx.Batch{}
 	statement, values := insertRun, append(run.fields(), groups, entries)
 	if run.ID != 0 {
 		statement, values = updateRun, append(values, run.ID)
-		batch.Queue(`DELETE FROM pages WHERE run_id = $1`, run.ID)
+		w.later.queue(`DELETE FROM pages WHERE run_id = $1`, run.ID)
 	}
 	if err := w.tx.QueryRow(ctx, statement, values...).Scan(&run.ID); err != nil {
 		return err
 	}
 	if len(pages.kinds) > 0 {
-		batch.Queue(`INSERT INTO pages (run_id, kind, number, low, high, filter, body)
+		w.later.queue(`INSERT INTO pages (run_id, kind, number, low, high, filter, body)
 			SELECT $1, * FROM unnest($2::smallint[], $3::int[], $4::int[], $5::int[], $6::bytea[], $7::bytea[])`,
 			run.ID, pages.kinds, pages.numbers, pages.lows, pages.highs, pages.filters, pages.bodies)
 	}
@@ -254,7 +267,7 @@ func (w *runWriter) write(ctx context.Context, run *StoredRun, analysis *ci.Anal
 			at, _ := slices.BinarySearch(groups, int64(run.Failures[i].Group))
 			signatures[at] = analysis.Failures[i].Signature.Text
 		}
-		batch.Queue(`INSERT INTO groups (id, signature) SELECT * FROM unnest($1::bigint[], $2::text[]) ON CONFLICT DO NOTHING`, groups, signatures)
+		w.later.queue(`INSERT INTO groups (id, signature) SELECT * FROM unnest($1::bigint[], $2::text[]) ON CONFLICT DO NOTHING`, groups, signatures)
 	}
-	return w.tx.SendBatch(ctx, batch).Close()
+	return nil
 }

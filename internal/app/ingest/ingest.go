@@ -36,7 +36,8 @@ type Options struct {
 	Logger  *slog.Logger
 }
 
-// parallelSaves leaves most of the connection pool to readers.
+// parallelSaves bounds the workers that use the database at once. That leaves most of the pool
+// to readers, and spares Postgres more connections, each of which must prepare every statement.
 const parallelSaves = 4
 
 // Ingester reads runs into a store.
@@ -52,7 +53,7 @@ type Ingester struct {
 	connect func(ctx context.Context, spec string) (*prow.Source, error)
 
 	outage atomic.Pointer[outageReport]
-	saves  *semaphore.Weighted
+	turns  *semaphore.Weighted
 	// learning has one reader learn a job's noise for all that wait for it.
 	learning singleflight.Group
 	// Each lane has its own memory, so that a fresh run never waits for a backfill.
@@ -66,7 +67,7 @@ func New(db *store.Store, triager *triage.Triager, options Options) *Ingester {
 	return &Ingester{
 		db: db, triager: triager, rules: rules.New(db, triager), options: options, logger: cmp.Or(options.Logger, slog.Default()), beat: time.Second,
 		connect:     prow.OpenSource,
-		saves:       semaphore.NewWeighted(parallelSaves),
+		turns:       semaphore.NewWeighted(parallelSaves),
 		freshMemory: semaphore.NewWeighted(laneMemory), backfillMemory: semaphore.NewWeighted(laneMemory),
 	}
 }
@@ -117,13 +118,9 @@ func analyse(ctx context.Context, triager *triage.Triager, described *prow.Descr
 
 // save stores a run together with whatever alongside writes.
 func (in *Ingester) save(ctx context.Context, run *ci.Run, analysis *ci.Analysis, alongside func(pgx.Tx, history.RunID) error) (history.RunID, error) {
-	if err := in.saves.Acquire(ctx, 1); err != nil {
-		return 0, err
-	}
-	defer in.saves.Release(1)
-	id, err := in.db.SaveRun(ctx, run, analysis, store.SaveOptions{InTx: func(_ context.Context, tx pgx.Tx, id history.RunID) error {
-		return alongside(tx, id)
-	}})
+	options := store.SaveOptions{InTx: func(_ context.Context, tx pgx.Tx, id history.RunID) error { return alongside(tx, id) }}
+	var id history.RunID
+	err := in.inTurn(ctx, func() (err error) { id, err = in.db.SaveRun(ctx, run, analysis, options); return err })
 	if err != nil {
 		return 0, err
 	}
@@ -132,6 +129,15 @@ func (in *Ingester) save(ctx context.Context, run *ci.Run, analysis *ci.Analysis
 		in.noteDatabaseError(ctx, in.db.RequestUpkeep(ctx))
 	}
 	return id, nil
+}
+
+// inTurn is for what a worker asks of the database for every run.
+func (in *Ingester) inTurn(ctx context.Context, ask func() error) error {
+	if err := in.turns.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer in.turns.Release(1)
+	return ask()
 }
 
 // sleep reports whether the whole time passed before the context ended.

@@ -27,8 +27,8 @@ const (
 // that only passes costs nothing, and a verdict does not depend on the order in which runs are read.
 func (r *reading) noise(ctx context.Context, folder *prow.Folder, job string) (locate.Noise, error) {
 	noise, err, _ := r.learning.Do(job, func() (any, error) {
-		known, err := r.db.JobNoise(ctx, job)
-		if err != nil {
+		var known store.JobNoise
+		if err := r.inTurn(ctx, func() (err error) { known, err = r.db.JobNoise(ctx, job); return err }); err != nil {
 			return nil, databaseError{err}
 		}
 		if time.Since(known.LearnedAt) > noiseLife || len(known.Logs) < passingLogs && known.LearnedAt.Before(r.found.FoundAt) {
@@ -36,7 +36,7 @@ func (r *reading) noise(ctx context.Context, folder *prow.Folder, job string) (l
 			if err != nil {
 				// The run is judged with what is known, since other runs' trouble must not hold it up.
 				r.logger.Debug("a job's passing logs could not be read", "job", job, "error", err)
-			} else if err := r.db.SaveJobNoise(ctx, job, logs); err != nil {
+			} else if err := r.inTurn(ctx, func() error { return r.db.SaveJobNoise(ctx, job, logs) }); err != nil {
 				return nil, databaseError{err}
 			}
 			known.Logs = newestNoise(logs, known.Logs)

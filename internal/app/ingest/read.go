@@ -58,7 +58,8 @@ func (w *reader) Work(ctx context.Context, job *river.Job[readArgs]) error {
 
 // attempt returns an error only if it could not record what happened.
 func (w *reader) attempt(ctx context.Context, job *river.Job[readArgs]) error {
-	found, err := w.db.QueuedRun(ctx, job.Args.Found, w.triager.Version())
+	var found store.FoundRun
+	err := w.inTurn(ctx, func() (err error) { found, err = w.db.QueuedRun(ctx, job.Args.Found, w.triager.Version()); return err })
 	if err != nil {
 		return err
 	}
@@ -73,7 +74,7 @@ func (w *reader) attempt(ctx context.Context, job *river.Job[readArgs]) error {
 }
 
 func (r *reading) record(ctx context.Context, outcome store.Outcome) error {
-	return r.db.RecordOutcome(ctx, r.found, outcome)
+	return r.inTurn(ctx, func() error { return r.db.RecordOutcome(ctx, r.found, outcome) })
 }
 
 // read brings the stored run into line with its files.
