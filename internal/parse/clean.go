@@ -99,10 +99,19 @@ func colourLength(s string) int {
 	return n + 1
 }
 
+func resetsColours(s string) bool {
+	for i := strings.IndexByte(s, '['); i >= 0; i = strings.IndexByte(s, '[') {
+		if s = s[i+1:]; strings.HasPrefix(s, "0m") || strings.HasPrefix(s, "00m") || strings.HasPrefix(s, "39m") {
+			return true
+		}
+	}
+	return false
+}
+
 // stripSpelledColours removes colour codes whose escape byte was lost or
 // spelled out. Only a text that resets its colours is taken to have any.
 func stripSpelledColours(s string) string {
-	if !strings.Contains(s, "[0m") && !strings.Contains(s, "[00m") && !strings.Contains(s, "[39m") {
+	if !resetsColours(s) {
 		return s
 	}
 	var plain strings.Builder

@@ -168,31 +168,46 @@ func (e *Collector) Text(firstLine int) ci.Text {
 	var text ci.Text
 	var body textBuilder
 	stretches := slices.Collect(e.stretches())
-	size := 0
 	for _, pages := range stretches {
-		size += sizeOf(pages) + 1
+		body.size += sizeOf(pages) + 1
 	}
-	body.Grow(size)
 	for i, pages := range stretches {
 		if i > 0 {
-			body.WriteByte('\n')
+			body.add("\n")
 			body.lines++
 		}
-		anchor := ci.Anchor{Offset: body.Len(), Line: firstLine + pages[0].breaks}
+		anchor := ci.Anchor{Offset: len(body.text), Line: firstLine + pages[0].breaks}
 		anchor.Line += e.writeStretch(&body, pages)
 		text.Anchors = append(text.Anchors, anchor)
 	}
-	text.Body = body.String()
+	text.Body = body.text
 	e.Reset()
 	return body.events.regroup(text)
 }
 
 // textBuilder is a text on its way out of a Collector.
 type textBuilder struct {
-	strings.Builder
+	text string
+	// size is about how long the text will be.
+	size   int
+	pieces strings.Builder
 	// lines counts the line breaks so far, those that wait to be written too.
 	lines  int
 	events goEvents
+}
+
+// add copies nothing while there is only one piece, as in most texts.
+func (b *textBuilder) add(piece string) {
+	if b.text == "" {
+		b.text = piece
+		return
+	}
+	if b.pieces.Len() == 0 {
+		b.pieces.Grow(b.size)
+		b.pieces.WriteString(b.text)
+	}
+	b.pieces.WriteString(piece)
+	b.text = b.pieces.String()
 }
 
 // jsonString returns the text where all of it was written as one string of JSON,
@@ -238,12 +253,12 @@ func (e *Collector) writeStretch(body *textBuilder, pages []*page) (droppedLines
 			raw = dropCutEnd(raw)
 		}
 		done := max(0, len(redacted)-overlap)
-		body.WriteString(redacted[:done])
+		body.add(redacted[:done])
 		plain := body.events.decode(unwrap(clean(raw, e.breaks == 0)), body.lines)
 		body.lines += strings.Count(plain, "\n")
 		redacted = redact.String(redacted[done:] + plain)
 	}
-	body.WriteString(redacted)
+	body.add(redacted)
 	return droppedLines
 }
 

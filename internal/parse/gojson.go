@@ -29,7 +29,8 @@ type goOwner struct {
 
 // decode replaces each event in s by what it printed. linesBefore counts the text before s.
 func (g *goEvents) decode(s string, linesBefore int) string {
-	if !strings.Contains(s, `"Action":"`) {
+	// A search goes by its first byte, and quotes are everywhere.
+	if !strings.Contains(s, `Action":"`) {
 		return s
 	}
 	if g.owners == nil {

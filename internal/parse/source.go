@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/htmlindex"
@@ -20,6 +21,9 @@ const MaxFileBytes = 4 << 30
 
 // headBytes is how much of a file decides its kind.
 const headBytes = 8 << 10
+
+// declarationBytes is how much of a file decides its encoding.
+const declarationBytes = 80
 
 // readBytes is how much is asked of a file at once.
 const readBytes = 32 << 10
@@ -77,37 +81,42 @@ func (q *quietReader) failed() bool { return q.err != nil && q.err != io.EOF } /
 // Open starts reading a file of at most limit bytes, counted after inflating.
 func Open(r io.Reader, name string, limit int64) *Source {
 	s := &Source{name: name, raw: quietReader{r: r}, limit: limit}
-	buffered := bufio.NewReaderSize(&s.raw, readBytes)
+	// Larger reads go past this buffer, which is only for looking ahead.
+	buffered := bufio.NewReaderSize(&s.raw, declarationBytes)
 	// A bucket can gzip a file that was gzipped already.
 	for range 2 {
 		if head, _ := buffered.Peek(2); string(head) != "\x1f\x8b" {
 			break
 		}
-		inflated, err := gzip.NewReader(buffered)
+		inflated, err := gzip.NewReader(bufio.NewReaderSize(buffered, readBytes))
 		if err != nil {
 			s.decoded.err = err
 			break
 		}
-		buffered = bufio.NewReaderSize(inflated, headBytes)
+		buffered = bufio.NewReaderSize(inflated, declarationBytes)
 	}
-	s.decoded.r = transform.NewReader(buffered, unicode.BOMOverride(declaredEncoding(buffered)))
+	s.decoded.r = asUTF8(buffered)
 	s.content = io.LimitedReader{R: &s.decoded, N: limit + 1}
-	s.reader = bufio.NewReaderSize(&s.content, headBytes)
+	s.reader = bufio.NewReaderSize(&s.content, readBytes)
 	return s
 }
 
 // xmlCodePage matches an XML declaration that names a single-byte encoding.
 var xmlCodePage = regexp.MustCompile(`(?i)^<\?xml[^>]* encoding=["']((?:iso-8859|windows)-\d+)`)
 
-// declaredEncoding returns the decoder that a report asks for. Anything else is UTF-8.
-func declaredEncoding(r *bufio.Reader) transform.Transformer {
-	head, _ := r.Peek(80)
+// asUTF8 decodes a file by its byte order mark, or as a report declares. Anything else is UTF-8 already.
+func asUTF8(r *bufio.Reader) io.Reader {
+	head, _ := r.Peek(declarationBytes)
+	// No mark starts with an ASCII byte.
+	if len(head) > 0 && head[0] >= utf8.RuneSelf {
+		return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	}
 	if match := xmlCodePage.FindSubmatch(head); match != nil {
 		if named, err := htmlindex.Get(string(match[1])); err == nil {
-			return named.NewDecoder()
+			return named.NewDecoder().Reader(r)
 		}
 	}
-	return transform.Nop
+	return r
 }
 
 // Name returns the file's name.

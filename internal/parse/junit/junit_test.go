@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -156,6 +157,26 @@ func TestReportNumbersItsLines(t *testing.T) {
 	if want := [][2]int{{4, 0}, {5, 2}}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
+}
+
+func TestARepeatedTextIsTakenAsIfItWereNew(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"", "one", "\n", "&#xA;", "password=hunter22", `"a\nb"`, "&amp;"})
+	seeded.Check(t, func(t *rapid.T) {
+		written := rapid.SliceOfN(rapid.SliceOfN(pieces, 0, 4), 1, 2).Draw(t, "texts")
+		var reused xmlText
+		for range 4 {
+			text := strings.Join(rapid.SampledFrom(written).Draw(t, "text"), "")
+			line, file := rapid.IntRange(1, 50).Draw(t, "line"), rapid.SampledFrom([]string{"a.xml", "b.xml"}).Draw(t, "file")
+			var fresh xmlText
+			for _, into := range []*xmlText{&reused, &fresh} {
+				into.begin(line)
+				into.addEscaped([]byte(text))
+			}
+			if got, want := reused.take(file), fresh.finish(file); !reflect.DeepEqual(got, want) {
+				t.Fatalf("got %+v, want %+v", got, want)
+			}
+		}
+	})
 }
 
 func TestFailedReadIsNoDamage(t *testing.T) {

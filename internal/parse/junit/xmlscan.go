@@ -168,7 +168,7 @@ func (s *xmlScanner) squeeze() bool {
 // zero if b ends first.
 func (t *xmlTag) parse(b []byte, i int) int {
 	const maxAttributes = 64
-	*t = xmlTag{attributes: t.attributes[:0]}
+	t.attributes, t.empty, t.malformed, t.openValue = t.attributes[:0], false, false, 0
 	var name []byte
 	for i < len(b) {
 		switch c := b[i]; {

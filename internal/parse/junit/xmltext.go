@@ -2,6 +2,7 @@ package junit
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -13,6 +14,8 @@ const (
 	maxEntityBytes = len("&#x0010FFFF;")
 	// maxPendingBytes is how much text waits undecoded in the hope that its case passes.
 	maxPendingBytes = 256 << 10
+	// maxRepeatedBytes bounds the texts that are kept in case the next one is the same.
+	maxRepeatedBytes = 4 << 10
 )
 
 // xmlText gathers the text of one or more elements. Most text belongs to cases
@@ -26,6 +29,29 @@ type xmlText struct {
 	escapedBreaks bool
 	// decoded is set once any of the text has moved from pending to kept.
 	decoded bool
+	last    takenText
+}
+
+// takenText is a short text as it was written at a line, and as it was taken.
+// Thousands of cases in a row can fail with the same message.
+type takenText struct {
+	written []byte
+	line    int
+	text    ci.Text
+}
+
+// at returns the text as it is taken where it starts at another line.
+func (t *takenText) at(line int, file string) ci.Text {
+	text := t.text
+	text.File, text.Anchors = file, slices.Clone(text.Anchors)
+	for i := range text.Anchors {
+		if anchor := &text.Anchors[i]; anchor.ReportLine != 0 {
+			anchor.ReportLine += line - t.line
+		} else {
+			anchor.Line += line - t.line
+		}
+	}
+	return text
 }
 
 // begin starts another element's text, at a line of the file.
@@ -71,6 +97,18 @@ func (t *xmlText) take(file string) ci.Text {
 	if t.line == 0 {
 		return ci.Text{}
 	}
+	defer t.drop()
+	if t.decoded || len(t.pending) > maxRepeatedBytes {
+		return t.finish(file)
+	}
+	if t.last.text.Body == "" || !bytes.Equal(t.pending, t.last.written) {
+		t.last.written, t.last.line = append(t.last.written[:0], t.pending...), t.line
+		t.last.text = t.finish(file)
+	}
+	return t.last.at(t.line, file)
+}
+
+func (t *xmlText) finish(file string) ci.Text {
 	t.decode()
 	var text ci.Text
 	if t.escapedBreaks {
@@ -79,7 +117,6 @@ func (t *xmlText) take(file string) ci.Text {
 		text = t.kept.Text(t.line)
 	}
 	text.File = file
-	t.drop()
 	return parse.TrimBlankLines(text)
 }
 

@@ -78,8 +78,12 @@ func only(matches iter.Seq[match]) (match, bool) {
 
 // locatorValue returns the value of a key in a monitor's locator, such as "namespace/a pod/b".
 func locatorValue(locator, key string) string {
+	opening := key + "/"
+	if !strings.Contains(locator, opening) {
+		return ""
+	}
 	for field := range strings.FieldsSeq(locator) {
-		if value, ok := strings.CutPrefix(field, key+"/"); ok {
+		if value, ok := strings.CutPrefix(field, opening); ok {
 			return value
 		}
 	}

@@ -30,14 +30,14 @@ func setting(s string, start, end int, level certainty) []span {
 	if !ok || behind(s, place.start, 3) == "://" {
 		return nil
 	}
+	if level = n.certainty(level); level == never {
+		return nil
+	}
 	a, paired := readPair(s, place)
 	if !paired {
 		if a, ok = readAssignment(s, place.start, place.end); !ok {
 			return nil
 		}
-	}
-	if level = n.certainty(level); level == never {
-		return nil
 	}
 	if a.form != spaced && a.quote == "" && level > maybe {
 		if bytes := byteList(s, a.start); bytes.end > 0 {

@@ -65,9 +65,12 @@ func (v value) end(s string, limit int) int {
 	}
 	at := v.start
 	for ; at < stop && s[at] > ' '; at++ {
+		if isDotted(s[at]) || s[at] == '/' {
+			continue
+		}
 		if strings.HasPrefix(s[at:], Mask) {
 			at += len(Mask) - 1
-		} else if !isAlnum(s[at]) && v.endsAt(s, at) {
+		} else if v.endsAt(s, at) {
 			break
 		}
 	}
@@ -78,11 +81,12 @@ func (v value) end(s string, limit int) int {
 // of the level within, so their number tells a closing quote from a quoted one.
 func (v value) quotedEnd(s string, stop int) int {
 	mark, escapes := v.quote[len(v.quote)-1], len(v.quote)-1
+	spelled := !oneOf("\"'`<")(mark)
 	for at := v.start; at < stop; at++ {
 		switch {
 		case s[at] == '\n':
 			return at
-		case !oneOf("\"'`<")(mark):
+		case spelled:
 			if strings.HasPrefix(s[at:], v.quote) {
 				return at
 			}

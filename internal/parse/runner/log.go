@@ -119,8 +119,15 @@ type line struct {
 func (l *log) lines(from, to int) iter.Seq[line] {
 	return func(yield func(line) bool) {
 		for raw := range strings.Lines(l.Body[from:to]) {
-			text := strings.TrimLeft(raw, " \t")
-			if !yield(line{from, from + len(raw), strings.TrimRight(text, " \t\n"), len(raw) - len(text)}) {
+			// strings.Trim would build its set of bytes anew for each line.
+			start, end := 0, len(raw)
+			for start < end && (raw[start] == ' ' || raw[start] == '\t') {
+				start++
+			}
+			for start < end && (raw[end-1] == ' ' || raw[end-1] == '\t' || raw[end-1] == '\n') {
+				end--
+			}
+			if !yield(line{from, from + len(raw), raw[start:end], start}) {
 				return
 			}
 			from += len(raw)
