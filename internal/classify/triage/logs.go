@@ -145,7 +145,7 @@ func (r *reading) addLogFailures(log ci.Text, found []runner.Failure, step strin
 	for _, logged := range found {
 		test := signature.Identify(logged.Suite, "", logged.Name)
 		// A report that has the test as passed knows of a retry that the log may not show.
-		i, listed := r.tally.results[test.Key]
+		i, listed := r.tally.resultOf(test.Key)
 		if known[test.Key] || reported[test.Name] || listed && r.analysis.Results[i].Outcome != ci.Skipped {
 			continue
 		}

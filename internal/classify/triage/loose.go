@@ -36,7 +36,7 @@ func (t *Triager) Loose(ctx context.Context, test string, files []File) (*ci.Ana
 // LooseWith is Loose for a job whose passing runs print noise.
 func (t *Triager) LooseWith(ctx context.Context, test string, files []File, noise locate.Noise) (*ci.Analysis, error) {
 	r := t.start(&ci.Run{}, &ci.Analysis{})
-	r.tally, r.noise, r.input = tallies.Get().(*tally), noise, ci.InputReport
+	r.tally, r.noise, r.input = t.newTally(), noise, ci.InputReport
 	defer r.tally.release()
 	outputs, err := r.readLoose(ctx, files)
 	if err != nil {

@@ -42,15 +42,17 @@ type slot struct {
 
 // passedCase is a case that passed.
 type passedCase struct {
-	slot
+	place  uint64
+	result int32
 	// notIn is the number of its report, if a failure there is another spec of the same name.
-	notIn int
+	notIn int32
 }
 
 // tally counts a run's cases as they are read.
 type tally struct {
-	// results holds each test's index in the analysis.
-	results  map[ci.TestKey]int32
+	catalog *catalog
+	// results holds, by a test's number, one more than its index in the analysis.
+	results  []int32
 	passes   []passedCase
 	failures map[slot]*failure
 	// leftOut holds the tests that failed after maxFailures others.
@@ -58,16 +60,40 @@ type tally struct {
 	textBytes, nameBytes int
 }
 
-// tallies are reused, since growing their maps anew would be a fifth of a run's cost.
+// tallies are reused, which spares each run the growing of their slices and maps.
 var tallies = sync.Pool{New: func() any {
-	return &tally{results: map[ci.TestKey]int32{}, failures: map[slot]*failure{}, leftOut: map[ci.TestKey]bool{}}
+	return &tally{failures: map[slot]*failure{}, leftOut: map[ci.TestKey]bool{}}
 }}
 
+func (t *Triager) newTally() *tally {
+	fresh := tallies.Get().(*tally)
+	fresh.catalog = t.catalogs.open()
+	return fresh
+}
+
+// result returns the index of a test's result in the analysis.
+func (t *tally) result(test testNumber) (index int32, listed bool) {
+	if int(test) >= len(t.results) {
+		return 0, false
+	}
+	return t.results[test] - 1, t.results[test] > 0
+}
+
+func (t *tally) resultOf(test ci.TestKey) (index int32, listed bool) {
+	return t.result(t.catalog.number(test))
+}
+
+func (t *tally) setResult(test testNumber, index int32) {
+	if missing := int(test) + 1 - len(t.results); missing > 0 {
+		t.results = append(t.results, make([]int32, missing)...)
+	}
+	t.results[test] = index + 1
+}
+
 func (t *tally) release() {
-	clear(t.results)
 	clear(t.failures)
 	clear(t.leftOut)
-	*t = tally{results: t.results, failures: t.failures, leftOut: t.leftOut, passes: t.passes[:0]}
+	*t = tally{results: t.results[:0], failures: t.failures, leftOut: t.leftOut, passes: t.passes[:0]}
 	tallies.Put(t)
 }
 
@@ -127,31 +153,32 @@ func (r *reading) count(c *junit.Case, place uint64, aggregated bool) *spelling 
 		name := cmp.Or(c.Suite, "The suite")
 		return &spelling{name: name, test: signature.Identify(c.Suite, "", name)}
 	}
-	named := r.catalog.identify(c)
-	i, known := r.tally.results[named.test.Key]
+	full := len(r.analysis.Results) == maxTests || r.tally.nameBytes > maxNameBytes
+	named := r.tally.catalog.identify(c, !full)
+	i, known := r.tally.result(named.number)
 	if !known {
-		if len(r.analysis.Results) == maxTests || r.tally.nameBytes > maxNameBytes {
+		if full {
 			r.warn(tooManyTests)
 			return nil
 		}
-		r.tally.nameBytes += len(named.name) + len(named.test.Scope)
+		r.tally.nameBytes += int(named.nameBytes)
 		i = int32(len(r.analysis.Results))
-		r.tally.results[named.test.Key] = i
+		r.tally.setResult(named.number, i)
 		r.analysis.Results = append(r.analysis.Results, ci.Result{Test: &named.test, Aggregated: aggregated})
 	}
 	// A failed case's result waits for settle.
 	if c.Outcome == ci.Passed {
 		r.analysis.Results[i].Outcome = max(r.analysis.Results[i].Outcome, ci.Passed)
 		// Two cases without a name need not be one test.
-		if named.name != "" && len(r.tally.passes) < 8*maxTests {
-			passed := passedCase{slot: slot{named.test.Key, place}}
+		if !named.nameless && len(r.tally.passes) < 8*maxTests {
+			passed := passedCase{place: place, result: i}
 			if c.Once {
-				passed.notIn = r.reports
+				passed.notIn = int32(r.reports)
 			}
 			r.tally.passes = append(r.tally.passes, passed)
 		}
 	}
-	return named
+	return named.spelling
 }
 
 // addFailure returns the new failure, or nil if the case adds none.
@@ -190,7 +217,7 @@ func (r *reading) withinBudget(text ci.Text) ci.Text {
 
 // raise makes a test's result at least outcome.
 func (r *reading) raise(test ci.TestKey, outcome ci.Outcome) {
-	if i, listed := r.tally.results[test]; listed {
+	if i, listed := r.tally.resultOf(test); listed {
 		r.analysis.Results[i].Outcome = max(r.analysis.Results[i].Outcome, outcome)
 	}
 }
@@ -200,9 +227,19 @@ func (r *reading) settle(files []File) {
 	if len(r.failures) == 0 {
 		return
 	}
+	failed := make([]bool, len(r.analysis.Results))
+	for at := range r.tally.failures {
+		if i, listed := r.tally.resultOf(at.test); listed {
+			failed[i] = true
+		}
+	}
 	for _, pass := range r.tally.passes {
+		if !failed[pass.result] {
+			continue
+		}
+		at := slot{r.analysis.Results[pass.result].Test.Key, pass.place}
 		// Each of a suite's processes runs its setup, and one that fails there stays failed.
-		if f := r.tally.failures[pass.slot]; f != nil && f.report != pass.notIn && !isSuiteNode(f.Name) {
+		if f := r.tally.failures[at]; f != nil && f.report != int(pass.notIn) && !isSuiteNode(f.Name) {
 			f.Flaked = true
 		}
 	}
@@ -233,7 +270,7 @@ func (r *reading) dropLeftOut() {
 	})
 	clear(r.tally.results)
 	for i, result := range r.analysis.Results {
-		r.tally.results[result.Test.Key] = int32(i)
+		r.tally.setResult(r.tally.catalog.number(result.Test.Key), int32(i))
 	}
 }
 

@@ -23,13 +23,13 @@ const maxWarnings = 100
 // Triager reads runs. It is safe for concurrent use.
 type Triager struct {
 	current      *atomic.Pointer[classify.Classifier]
-	catalog      *catalog
+	catalogs     *catalogs
 	maxFileBytes int64
 }
 
 // New returns a Triager that labels failures with classifier.
 func New(classifier *classify.Classifier) *Triager {
-	t := &Triager{current: new(atomic.Pointer[classify.Classifier]), catalog: &catalog{}, maxFileBytes: parse.MaxFileBytes}
+	t := &Triager{current: new(atomic.Pointer[classify.Classifier]), catalogs: &catalogs{}, maxFileBytes: parse.MaxFileBytes}
 	t.Use(classifier)
 	return t
 }
@@ -100,7 +100,7 @@ func (t *Triager) Run(ctx context.Context, run *ci.Run, files Files) (*ci.Analys
 // RunWith is Run with further files that someone brought, which it reads as Loose does.
 func (t *Triager) RunWith(ctx context.Context, run *ci.Run, files Files, test string, loose []File) (*ci.Analysis, error) {
 	r := t.start(run, &ci.Analysis{})
-	r.tally, r.noise = tallies.Get().(*tally), files.Noise
+	r.tally, r.noise = t.newTally(), files.Noise
 	defer r.tally.release()
 	for _, file := range files.Reports {
 		if err := r.open(ctx, file, r.readReport); err != nil {
