@@ -78,8 +78,7 @@ func checkMessage(f *rule.Failure) (facts []rule.Candidate) {
 
 // sighting is where a text last holds one of a rule's literals.
 type sighting struct {
-	rule *rule.Rule
-	text ci.Text
+	text *ci.Text
 	at   int
 }
 
@@ -91,9 +90,9 @@ func judge(f *rule.Failure, found located) (rs readings, facts []rule.Candidate)
 		rs = append(rs, readPassage(p, len(rs), &f.Input)...)
 	}
 	last := map[*rule.Rule]sighting{}
-	for _, text := range f.Texts() {
+	for _, text := range [...]*ci.Text{&f.Message, &f.Output} {
 		for at, r := range anywhere().Hits(text.Body) {
-			last[r] = sighting{r, text, at}
+			last[r] = sighting{text, at}
 		}
 	}
 	for _, r := range checks {
@@ -162,7 +161,7 @@ func readStalls(last map[*rule.Rule]sighting, found located, located readings, i
 	})
 	for _, r := range rules.All {
 		seen, ok := last[r]
-		if !ok || found.covers(seen.text, seen.at) {
+		if !ok || found.covers(*seen.text, seen.at) {
 			continue
 		}
 		text := found.textOf(seen.text.Part)

@@ -15,24 +15,28 @@ import (
 //
 // Readings go by the wording of the located passages, and at least one is of the
 // best passage. Facts are what checks worked out. standsOut says that no other passage came near the best.
+// It overwrites both slices.
 func Choose(readings, facts []rule.Candidate, standsOut bool) (winner rule.Candidate, others []rule.Candidate) {
 	slices.SortStableFunc(readings, compareReadings)
 	slices.SortStableFunc(facts, compareFacts)
 	// Each passage counts by the reading that tells most of it.
-	leading := slices.CompactFunc(slices.Clone(readings), func(a, b rule.Candidate) bool { return a.Rank == b.Rank })
+	leading := slices.CompactFunc(readings, func(a, b rule.Candidate) bool { return a.Rank == b.Rank })
 	best := 0
 	for i, reading := range leading {
 		if explainsBetter(reading, leading[best]) {
 			best = i
 		}
 	}
-	all := slices.Concat(leading, facts)
 	if i := slices.IndexFunc(facts, func(fact rule.Candidate) bool { return displaces(fact, leading[best]) }); i >= 0 {
 		// A check has read the whole failure, whichever passage won.
-		best, standsOut, leading = len(leading)+i, true, nil
+		winner = facts[i]
+		winner.Confidence, winner.Doubt = confidence(winner, nil, true)
+		facts = slices.Delete(facts, i, i+1)
+	} else {
+		winner = leading[best]
+		winner.Confidence, winner.Doubt = confidence(winner, leading, standsOut)
+		leading = slices.Delete(leading, best, best+1)
 	}
-	winner = all[best]
-	winner.Confidence, winner.Doubt = confidence(winner, leading, standsOut)
 	if winner.Confidence.Sure() {
 		winner.External = winner.External || winner.Origin.External()
 		winner.BeforeChange = winner.BeforeChange || winner.Origin >= rule.InAccount
@@ -41,7 +45,7 @@ func Choose(readings, facts []rule.Candidate, standsOut bool) (winner rule.Candi
 		winner.External, winner.BeforeChange = false, false
 	}
 	winner.InSource, winner.OfCluster = winner.Origin == rule.InSource, winner.Origin == rule.InCluster
-	return winner, slices.Delete(all, best, best+1)
+	return winner, append(leading, facts...)
 }
 
 // confidence says how far the winner can be acted on and, where that is less than

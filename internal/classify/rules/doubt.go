@@ -122,16 +122,21 @@ func (m Match) survived() bool {
 }
 
 const (
-	disruptingVerb = `\b(?:restart|reboot|stop|kill|shut|crash|terminat|upgrad|downgrad|drain|disrupt|delet|remov|replac|recreat|resiz|remediat|isolat|block|power)[a-z]*\b`
-	disruptedPart  = `\b(?:(?:kube-)?api[ -]?servers?|masters?|control[ -]?planes?|etcd|kubelets?|nodes?|machines?|cluster)\b`
+	disruptingEvents = "reboot|chaos|failover|quorum|disaster|network partition|rotate|rotating|rotation"
+	disruptingVerbs  = "restart|reboot|stop|kill|shut|crash|terminat|upgrad|downgrad|drain|disrupt|delet|remov|replac|recreat|resiz|remediat|isolat|block|power"
+	disruptedStates  = "restart|shut|crash|upgrad|downgrad|drain|disrupt|outage|failure|remediat|rollout"
+	disruptedPart    = `\b(?:(?:kube-)?api[ -]?servers?|masters?|control[ -]?planes?|etcd|kubelets?|nodes?|machines?|cluster)\b`
 )
 
 var (
 	// disruption matches a name or a step that takes down a part of the cluster, as new certificates
 	// or keys do too. A pod that is deleted "on node a" or "from the cluster" is no such part.
-	disruption = rule.Lazily(`\[disruptive\]|\b(?:reboot|chaos|failover|quorum|disaster|network partition|rotat(?:e|ing|ion))|` +
-		disruptingVerb + `(?: (?:the|a|an|all|one|each|every|of|down|off|workload|worker|first|second))* ` + disruptedPart + `|` +
-		disruptedPart + ` (?:is |are |was )?(?:restart|shut|crash|upgrad|downgrad|drain|disrupt|outage|failure|remediat|rollout)`)
+	disruption = rule.Lazily(`\[disruptive\]|\b(?:` + disruptingEvents + `)|` +
+		`\b(?:` + disruptingVerbs + `)[a-z]*\b(?: (?:the|a|an|all|one|each|every|of|down|off|workload|worker|first|second))* ` + disruptedPart + `|` +
+		disruptedPart + ` (?:is |are |was )?(?:` + disruptedStates + `)`)
+	// disruptionWords has a word of whatever disruption matches, which is far slower to try.
+	disruptionWords = anyOf(disruptingEvents, disruptingVerbs, disruptedStates)
+
 	wordStart = rule.Lazily(`([a-z])([A-Z])|_`)
 
 	// topics are words in the names of tests that bring about the faults of each origin.
@@ -143,6 +148,10 @@ var (
 	}
 )
 
+func disrupts(lower string) bool {
+	return rule.HoldsAny(lower, disruptionWords) && disruption.Get().MatchString(lower)
+}
+
 func (m Match) provoked(in *rule.Input) string {
 	name := strings.ToLower(wordStart.Get().ReplaceAllString(in.Test, "$1 $2"))
 	switch {
@@ -150,7 +159,7 @@ func (m Match) provoked(in *rule.Input) string {
 		// A step is named after its job.
 	case rule.HoldsAny(name, topics[m.Rule.Origin]):
 		return "Proof that the test did not bring this about: its name shows that it exercises such faults."
-	case m.Rule.Origin == rule.InCluster && (disruption.Get().MatchString(name) || m.Record.Source != rule.FromTool && m.disruptedBefore(in)):
+	case m.Rule.Origin == rule.InCluster && (disrupts(name) || m.Record.Source != rule.FromTool && m.disruptedBefore(in)):
 		return "Proof that this outage is not the test's own: it disrupts the cluster on purpose."
 	}
 	return ""
@@ -160,7 +169,7 @@ func (m Match) provoked(in *rule.Input) string {
 func (m Match) disruptedBefore(in *rule.Input) bool {
 	const heading, longestStep, mostSteps, reach = 600, 160, 40, 256 << 10
 	p := m.Record
-	if strings.Contains(p.Text.Body[max(0, p.Start-heading):p.Start], "[Disruptive]") || disruption.Get().MatchString(p.Lower[:m.At]) {
+	if strings.Contains(p.Text.Body[max(0, p.Start-heading):p.Start], "[Disruptive]") || disrupts(p.Lower[:m.At]) {
 		return true
 	}
 	for _, text := range in.Texts() {
@@ -179,7 +188,7 @@ func (m Match) disruptedBefore(in *rule.Input) bool {
 				break
 			}
 			step, _, _ := strings.Cut(before[at:min(len(before), at+longestStep)], "\n")
-			if disruption.Get().MatchString(strings.ToLower(step)) {
+			if disrupts(strings.ToLower(step)) {
 				return true
 			}
 			before = before[:at]

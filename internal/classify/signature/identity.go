@@ -130,8 +130,10 @@ func isSuiteNode(name string) bool {
 
 // squeeze trims s and makes each run of white space one space.
 func squeeze(s string) string {
-	if strings.Contains(s, "  ") || strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r == '\u00a0' }) {
-		return strings.Join(strings.Fields(s), " ")
+	for i := range len(s) {
+		if c := s[i]; c < ' ' || i > 0 && (c == ' ' && s[i-1] == ' ' || s[i-1:i+1] == "\u00a0") {
+			return strings.Join(strings.Fields(s), " ")
+		}
 	}
 	return strings.TrimSpace(s)
 }
