@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
 )
 
@@ -32,15 +33,21 @@ type testIDs struct {
 func (c *testIDs) fill(ids []history.TestID, tests []*ci.Test, epoch int64) (unknown []*ci.Test) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	for i, test := range tests {
+	// The tests lie all over memory. In a loop of its own, the processor fetches many at once.
+	keys := keysOf(tests)
+	for i, key := range keys {
 		if ids[i] == 0 && c.epoch == epoch {
-			ids[i] = c.byKey[test.Key]
+			ids[i] = c.byKey[ci.TestKey(key)]
 		}
 		if ids[i] == 0 {
-			unknown = append(unknown, test)
+			unknown = append(unknown, tests[i])
 		}
 	}
 	return unknown
+}
+
+func keysOf(tests []*ci.Test) []int64 {
+	return slicex.Map(tests, func(test *ci.Test) int64 { return int64(test.Key) })
 }
 
 // resolveTests returns the id of each test, storing the tests that are new.
@@ -77,10 +84,6 @@ func (s *Store) resolveTests(ctx context.Context, tests []*ci.Test) ([]history.T
 
 // findOrAddTests commits apart from the run, so that its lock is held only briefly.
 func (s *Store) findOrAddTests(ctx context.Context, tests []*ci.Test) (found map[ci.TestKey]history.TestID, epoch int64, err error) {
-	keys := make([]int64, len(tests))
-	for i, test := range tests {
-		keys[i] = int64(test.Key)
-	}
 	found = make(map[ci.TestKey]history.TestID, len(tests))
 	var seen glance
 	err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) (err error) {
@@ -90,7 +93,7 @@ func (s *Store) findOrAddTests(ctx context.Context, tests []*ci.Test) (found map
 		batch.Queue(`SELECT pg_advisory_xact_lock($1)`, lockTests)
 		batch.Queue(`SELECT last_test FROM revisions`).QueryRow(func(row pgx.Row) error { return row.Scan(&last) })
 		batch.Queue(`SELECT t.* FROM unnest($1::bigint[]) AS wanted (key), LATERAL (
-			SELECT key, id FROM tests WHERE key = wanted.key OFFSET 0) AS t`, keys).Query(func(rows pgx.Rows) error {
+			SELECT key, id FROM tests WHERE key = wanted.key OFFSET 0) AS t`, keysOf(tests)).Query(func(rows pgx.Rows) error {
 			_, err := pgx.ForEachRow(rows, []any{&key, &id}, func() error {
 				found[ci.TestKey(key)] = id
 				return nil
@@ -146,7 +149,7 @@ func hashSet(bitmap []byte) SetID {
 // setResults notes which tests a run listed and skipped, given the ids of testsOf,
 // and returns the stored form of the two sets.
 func (r *StoredRun) setResults(results []ci.Result, ids []history.TestID) (listedBytes, skippedBytes []byte, err error) {
-	var listedIDs, skippedIDs []uint32
+	listedIDs, skippedIDs := make([]uint32, 0, len(results)), make([]uint32, 0, len(results))
 	for i, result := range results {
 		listedIDs, r.Aggregated = append(listedIDs, uint32(ids[i])), r.Aggregated || result.Aggregated
 		if result.Outcome == ci.Skipped {

@@ -40,7 +40,11 @@ func (in *Ingester) prepare(ctx context.Context) error {
 		return err
 	}
 	state, err := in.db.Upkeep(ctx)
-	if err != nil || !state.HasRuns || state.Applied == in.appliedRules() {
+	if err == nil && !state.HasRuns {
+		// A pass would go over the names of the tests to come, which are redacted as they are read.
+		return in.db.RedactNotes(ctx)
+	}
+	if err != nil || state.Applied == in.appliedRules() {
 		return err
 	}
 	// Judging these again carries people's bugs, labels and owners over to this release's groups.
