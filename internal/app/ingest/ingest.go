@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
@@ -56,6 +57,7 @@ type Ingester struct {
 	turns  *semaphore.Weighted
 	// learning has one reader learn a job's noise for all that wait for it.
 	learning singleflight.Group
+	noises   *lru.Cache[string, keptNoise]
 	// Each lane has its own memory, so that a fresh run never waits for a backfill.
 	freshMemory, backfillMemory *semaphore.Weighted
 }
@@ -64,9 +66,11 @@ type Ingester struct {
 func New(db *store.Store, triager *triage.Triager, options Options) *Ingester {
 	options.Since = cmp.Or(options.Since, defaultSince)
 	options.Workers = cmp.Or(options.Workers, defaultWorkers)
+	noises, _ := lru.New[string, keptNoise](noisesAtHand) // It fails only on a size below one.
 	return &Ingester{
 		db: db, triager: triager, rules: rules.New(db, triager), options: options, logger: cmp.Or(options.Logger, slog.Default()), beat: time.Second,
 		connect:     prow.OpenSource,
+		noises:      noises,
 		turns:       semaphore.NewWeighted(parallelSaves),
 		freshMemory: semaphore.NewWeighted(laneMemory), backfillMemory: semaphore.NewWeighted(laneMemory),
 	}

@@ -21,17 +21,27 @@ const (
 	noiseLife = day
 	// noiseKept is how long it outlasts the job's last failure.
 	noiseKept = 30 * day
+	// noisesAtHand is for how many jobs it stays in memory, at up to 50 KB each.
+	noisesAtHand = 64
 )
+
+type keptNoise struct {
+	store.JobNoise
+	joined locate.Noise
+}
 
 // noise returns what the job's passing runs print. It is learnt when a run fails, from the bucket: so a job
 // that only passes costs nothing, and a verdict does not depend on the order in which runs are read.
 func (r *reading) noise(ctx context.Context, folder *prow.Folder, job string) (locate.Noise, error) {
+	if kept, ok := r.noises.Get(job); ok && !r.outdated(kept.JobNoise) {
+		return kept.joined, nil
+	}
 	noise, err, _ := r.learning.Do(job, func() (any, error) {
 		var known store.JobNoise
 		if err := r.inTurn(ctx, func() (err error) { known, err = r.db.JobNoise(ctx, job); return err }); err != nil {
 			return nil, databaseError{err}
 		}
-		if time.Since(known.LearnedAt) > noiseLife || len(known.Logs) < passingLogs && known.LearnedAt.Before(r.found.FoundAt) {
+		if r.outdated(known) {
 			logs, err := r.learn(ctx, folder, known.Logs)
 			if err != nil {
 				// The run is judged with what is known, since other runs' trouble must not hold it up.
@@ -41,12 +51,19 @@ func (r *reading) noise(ctx context.Context, folder *prow.Folder, job string) (l
 			}
 			known.Logs = newestNoise(logs, known.Logs)
 		}
-		return known.Joined(), nil
+		kept := keptNoise{known, known.Joined()}
+		r.noises.Add(job, kept)
+		return kept.joined, nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return noise.(locate.Noise), nil
+}
+
+// outdated reports whether newer passing runs are to be looked for.
+func (r *reading) outdated(known store.JobNoise) bool {
+	return time.Since(known.LearnedAt) > noiseLife || len(known.Logs) < passingLogs && known.LearnedAt.Before(r.found.FoundAt)
 }
 
 // learn reads those of the job's latest passing logs that are not known.

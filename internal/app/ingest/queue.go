@@ -124,10 +124,12 @@ func (s *session) queueConfig() *river.Config {
 	}
 	// The found runs keep the record, so finished jobs go at once.
 	const keepFinished = time.Second
+	// A fetch costs a fifth of what storing a run does, so many workers are served several at a time.
+	cooldown := min(time.Duration(max(s.options.Workers, 10))*time.Millisecond, s.beat/10)
 	return &river.Config{
 		ID: s.presence.ID, Queues: queues, Workers: workers,
 		Logger:        slog.New(demoted{s.logger.Handler()}),
-		FetchCooldown: 10 * time.Millisecond, FetchPollInterval: s.beat,
+		FetchCooldown: cooldown, FetchPollInterval: s.beat,
 		JobTimeout: readDeadline + time.Minute, RescueStuckJobsAfter: readDeadline + 2*time.Minute, SoftStopTimeout: drainTime,
 		CompletedJobRetentionPeriod: keepFinished, CancelledJobRetentionPeriod: keepFinished,
 	}
