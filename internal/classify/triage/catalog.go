@@ -23,7 +23,9 @@ type testNumber int32
 
 // entry has at hand all that counting a pass needs, since a spelling is seldom in the processor's cache.
 type entry struct {
-	*spelling
+	spelling *spelling
+	// test is the spelling's. Even taking its address would read the spelling.
+	test   *ci.Test
 	number testNumber
 	// nameBytes is the length of the name and the scope.
 	nameBytes uint16
@@ -77,6 +79,7 @@ func (c *catalog) identify(testCase *junit.Case, add bool) entry {
 	class, name := testCase.Names()
 	test := signature.Identify(testCase.Suite, class, name)
 	known = entry{spelling: &spelling{name, test}, nameBytes: uint16(len(name) + len(test.Scope)), nameless: name == ""}
+	known.test = &known.spelling.test
 
 	const overhead = 160
 	c.mu.Lock()

@@ -164,7 +164,7 @@ func (r *reading) count(c *junit.Case, place uint64, aggregated bool) *spelling 
 		r.tally.nameBytes += int(named.nameBytes)
 		i = int32(len(r.analysis.Results))
 		r.tally.setResult(named.number, i)
-		r.analysis.Results = append(r.analysis.Results, ci.Result{Test: &named.test, Aggregated: aggregated})
+		r.analysis.Results = append(r.analysis.Results, ci.Result{Test: named.test, Aggregated: aggregated})
 	}
 	// A failed case's result waits for settle.
 	if c.Outcome == ci.Passed {

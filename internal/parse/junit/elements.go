@@ -109,11 +109,13 @@ func (r *reader) suite() *openSuite { return &r.suites[len(r.suites)-1] }
 
 func (r *reader) startCase() {
 	c, suite := &r.current, r.suite()
-	*c = Case{Suite: suite.name, suiteHash: suite.hash, Outcome: ci.Passed, class: c.class[:0], name: c.name[:0], time: c.time[:0]}
-	c.Once = suite.runner == ci.RunnerGinkgo
+	class, name, time := c.class[:0], c.name[:0], c.time[:0]
+	*c = Case{}
+	c.class, c.name, c.time = class, name, time
+	c.Suite, c.suiteHash, c.Outcome, c.Once = suite.name, suite.hash, ci.Passed, suite.runner == ci.RunnerGinkgo
 	r.inCase = true
-	for _, a := range r.tag.attributes {
-		switch string(a.name) {
+	for i := range r.tag.attributes {
+		switch a := &r.tag.attributes[i]; string(a.name) {
 		case "name":
 			c.name = append(c.name[:0], a.value...)
 		case "classname":

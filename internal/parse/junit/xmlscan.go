@@ -187,7 +187,10 @@ func (t *xmlTag) parse(b []byte, i int) int {
 				return 0
 			}
 			if len(t.attributes) < maxAttributes {
-				t.attributes = append(t.attributes, xmlAttribute{name, b[i+1 : i+1+n]})
+				// Set in place: copying a struct that was just built stalls the processor.
+				t.attributes = append(t.attributes, xmlAttribute{})
+				added := &t.attributes[len(t.attributes)-1]
+				added.name, added.value = name, b[i+1:i+1+n]
 			}
 			name, i = nil, i+n+2
 		case c == '<':
