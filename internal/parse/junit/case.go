@@ -53,7 +53,10 @@ func (c *Case) Spelling() uint64 {
 func (c *Case) Names() (class, name string) { return decodeName(c.class), decodeName(c.name) }
 
 func decodeName(written []byte) string {
-	return ci.Shorten(parse.Clean(string(unescape(bytes.Clone(written)))), parse.MaxName)
+	if bytes.IndexByte(written, '&') >= 0 {
+		written = unescape(bytes.Clone(written))
+	}
+	return ci.Shorten(parse.Clean(string(written)), parse.MaxName)
 }
 
 // caseTexts gathers the elements of a case, or those directly under a suite.
