@@ -71,6 +71,18 @@ func TestWhatPassingRunsPrintIsLearntFromAFewOfThem(t *testing.T) {
 	}
 }
 
+func TestNoiseInMemoryGivesWayToLaterPassingRuns(t *testing.T) {
+	t.Parallel()
+	bucket, db := bucketOf(t, noisyRun(5*day, ci.RunFailure), noisyRun(4*day, ci.RunFailure)), storetest.New(t)
+	in := newIngester(db, Flags{Workers: 1})
+	must(in.Run(t.Context(), bucket.URL(), nil))
+	wantDecidingLine(t, db, usualLine)
+	put(bucket, noisyRun(2*day, ci.RunSuccess))
+	put(bucket, noisyRun(day, ci.RunFailure))
+	must(in.Run(t.Context(), bucket.URL(), nil))
+	wantDecidingLine(t, db, causeLine)
+}
+
 func TestNoiseIsLearntFromUploadsToo(t *testing.T) {
 	t.Parallel()
 	db := storetest.New(t)
