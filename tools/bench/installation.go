@@ -48,7 +48,8 @@ const (
 	rowWrites     = "Any write: p95"
 	rowWhole      = "Any page or endpoint over all days, asked for the first time: p95"
 	rowWholeWarm  = "… warm, over all days"
-	rowLoad       = "20 readers while ingesting: p95"
+	rowAmidRuns   = "20 readers while a run arrives each second: p95"
+	rowLoad       = "… while an ingester reads a backlog at full speed"
 	rowMemory     = "A server's peak memory, searches included"
 	rowMessages   = "Search of messages over 14 days: the slowest pattern"
 	rowRare       = "Search of output over 14 days against ripgrep: a rare pattern"
@@ -72,6 +73,7 @@ var yearRows = []struct {
 	{name: rowWrites, atMost: 100},
 	{name: rowWhole, atMost: 250},
 	{name: rowWholeWarm, atMost: 250},
+	{name: rowAmidRuns, atMost: 200, steady: true},
 	{name: rowLoad, atMost: 200, steady: true},
 	{name: rowMessages, atMost: 1000},
 	{name: rowRare, atLeast: 5},

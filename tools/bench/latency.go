@@ -30,6 +30,7 @@ const (
 	first       condition = "first"
 	warm        condition = "warm"
 	afterNewRun condition = "after a new run"
+	amidRuns    condition = "amid new runs"
 	underLoad   condition = "under load"
 	allDays     condition = "all days, first"
 	allDaysWarm condition = "all days, warm"
@@ -122,17 +123,44 @@ func (in *installation) timeWrites(ctx context.Context) error {
 
 func (in *installation) arrivals() string { return in.path("arrivals-" + strconv.Itoa(in.runs)) }
 
-// timeUnderLoad has readers ask without a pause for as long as an ingester reads new runs at full speed.
-func (in *installation) timeUnderLoad(ctx context.Context) error {
-	count := in.scaled(500)
-	arriving := sample.NewFleet(count, in.Seed, in.now.Add(time.Minute), time.Hour)
-	for i := range count {
-		run := arriving.Run(i)
+// arrive writes some runs of a fleet where an ingester will find them.
+func (in *installation) arrive(fleet *sample.Fleet, from, to int) error {
+	for i := from; i < to; i++ {
+		run := fleet.Run(i)
 		if err := run.Write(in.arrivals()); err != nil {
 			return err
 		}
 		in.stored = in.stored.Plus(run.Totals())
 	}
+	return nil
+}
+
+func (in *installation) ingestArrivals(ctx context.Context) error {
+	_, err := in.db.runIngest(ctx, nil, "run", in.arrivals())
+	return err
+}
+
+// timeUnderLoad has readers ask while a run arrives each second, which is sixty times Kubernetes' rate,
+// and then while an ingester reads a backlog at full speed.
+func (in *installation) timeUnderLoad(ctx context.Context) error {
+	const steady = 30
+	backlog := in.scaled(500)
+	fleet := sample.NewFleet(steady+backlog, in.Seed, in.now.Add(time.Minute), time.Hour)
+	err := in.readWhile(ctx, rowAmidRuns, amidRuns, steady, func() (err error) {
+		for i, tick := 0, time.Tick(time.Second); i < steady && err == nil; i++ {
+			<-tick
+			err = errors.Join(in.arrive(fleet, i, i+1), in.ingestArrivals(ctx))
+		}
+		return err
+	})
+	if err = errors.Join(err, in.arrive(fleet, steady, steady+backlog)); err != nil {
+		return err
+	}
+	return in.readWhile(ctx, rowLoad, underLoad, backlog, func() error { return in.ingestArrivals(ctx) })
+}
+
+// readWhile has readers ask without a pause for as long as it takes to ingest so many runs.
+func (in *installation) readWhile(ctx context.Context, row string, when condition, runs int, ingest func() error) error {
 	var (
 		all errgroup.Group
 		mu  sync.Mutex
@@ -150,25 +178,26 @@ func (in *installation) timeUnderLoad(ctx context.Context) error {
 					return err
 				}
 				mu.Lock()
-				in.timings.add(underLoad, r, took)
+				in.timings.add(when, r, took)
 				mu.Unlock()
 			}
 			return nil
 		})
 	}
-	used, err := in.db.runIngest(ctx, nil, "run", in.arrivals())
+	began := time.Now()
+	err := ingest()
 	ingested()
+	perSecond := func(n int) float64 { return float64(n) / time.Since(began).Seconds() }
 	if err := errors.Join(err, all.Wait()); err != nil {
 		return err
 	}
-	perSecond := func(n int) float64 { return float64(n) / used.wall.Seconds() }
-	in.tell("  %.0f requests and %.0f new runs a second", perSecond(len(in.timings.all(underLoad, reads))), perSecond(count))
-	return in.summarise(ctx, rowLoad, underLoad, reads)
+	in.tell("  %.0f requests and %.0f new runs a second", perSecond(len(in.timings.all(when, reads))), perSecond(runs))
+	return in.summarise(ctx, row, when, reads)
 }
 
 // requestTable lays out each request's times.
 func (in *installation) requestTable() string {
-	conditions := []condition{first, warm, afterNewRun, underLoad, allDays, allDaysWarm, once}
+	conditions := []condition{first, warm, afterNewRun, amidRuns, underLoad, allDays, allDaysWarm, once}
 	var rows [][]string
 	listed := map[string]bool{}
 	for _, r := range slices.Concat(reads, writes, searches, lastWrites) {

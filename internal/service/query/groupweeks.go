@@ -138,9 +138,9 @@ func (in *scope) readSpreads(of stretch, ids []ci.GroupID) (map[ci.GroupID]*olde
 	err := groupWeeks.read(in, of, slicex.Map(ids, func(id ci.GroupID) int64 { return int64(id) }), hasOne, func(week segment.Day, subject int64, older *olderSpread) error {
 		sum := spreads[ci.GroupID(subject)]
 		if older.Runs > 0 {
-			sum.Harm.Add(older.Harm)
+			sum.Add(older.Harm)
 		}
-		sum.labels.add(&older.labels)
+		sum.addLabels(&older.labels)
 		sum.days, sum.private, sum.stored[week] = append(sum.days, older.days...), sum.private || older.private, older.listed
 		sum.jobs, sum.tests = addTallies(sum.jobs, older.jobs), addTallies(sum.tests, older.tests)
 		return nil

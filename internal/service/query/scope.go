@@ -168,7 +168,7 @@ func recall[Question comparable, Answer any](in *scope, question Question, looks
 		filter   history.Filter
 		from, to time.Time
 	}
-	return history.MemoDetail(in.Snapshot, key{question, in.filter, in.from, in.to.Truncate(time.Minute)}, compute)
+	return history.MemoDetail(in.Snapshot, key{question, in.filter, in.from.Truncate(time.Minute), in.to.Truncate(time.Minute)}, compute)
 }
 
 // remember computes a large answer about the whole range once for all who ask the same question.

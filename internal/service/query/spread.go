@@ -111,7 +111,7 @@ func (s *spread) pickExample() {
 	}
 }
 
-func (l *labels) add(older *labels) {
+func (l *labels) addLabels(older *labels) {
 	for i := range l {
 		if l[i].failures += older[i].failures; l[i].newest.id == 0 {
 			l[i].newest = older[i].newest
@@ -127,7 +127,7 @@ func (in *scope) withOlder(recent spread, older []*olderSpread) spread {
 	all := recent
 	all.trend = slices.Clone(recent.trend)
 	for _, more := range older {
-		all.labels.add(&more.labels)
+		all.addLabels(&more.labels)
 		all.jobs, all.tests = addTallies(all.jobs, more.jobs), addTallies(all.tests, more.tests)
 		for _, day := range more.days {
 			all.trend[in.stepOfDay(day.of)] += int(day.n)
