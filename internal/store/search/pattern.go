@@ -31,11 +31,12 @@ const longLine = 16 << 10
 // It is safe for concurrent use.
 type Pattern struct {
 	source string
-	re     *regexp.Regexp
 	need   need
-	probes []probe
-	// plain marks a pattern that matches wherever a probe finds its literal.
-	plain  bool
+	// anchors are nil where any line may match.
+	anchors []anchor
+	probes  []probe
+	// re and the sieves are made on first use. A server holds a pattern for each bug, and anchors decide most.
+	re     func() *regexp.Regexp
 	sieves sync.Pool
 
 	// Only CompileText sets these.
@@ -93,18 +94,16 @@ func compile(pattern string, ignoreCase bool) (*Pattern, error) {
 	if hasNewline(tree) {
 		return nil, errors.New("the pattern holds a line break, but patterns match within one line")
 	}
-	re, err := regexp.Compile(prefix + pattern)
-	if err != nil {
-		return nil, err
-	}
-	program, err := syntax.Compile(tree.Simplify())
-	if err != nil {
-		return nil, err
-	}
-	p := &Pattern{source: pattern, re: re, need: shapeOf(tree.Simplify()).need()}
-	p.sieves.New = func() any { return newSieve(program) }
-	p.probes = newProbes(p.need.anchors())
-	p.plain = tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase != 0 && slices.Max(tree.Rune) <= unicode.MaxASCII
+	p := &Pattern{source: pattern, need: shapeOf(tree.Simplify()).need()}
+	p.anchors = p.need.anchors()
+	p.probes = newProbes(p.anchors)
+	// A pattern that parses also compiles.
+	p.re = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(prefix + pattern) })
+	program := sync.OnceValue(func() *syntax.Prog {
+		program, _ := syntax.Compile(tree.Simplify())
+		return program
+	})
+	p.sieves.New = func() any { return newSieve(program()) }
 	return p, nil
 }
 
@@ -129,7 +128,9 @@ func (p *Pattern) String() string { return p.source }
 
 // MayMatch reports whether the pattern can match the text behind a filter from
 // NewFilter. It is never wrong when it says no.
-func (p *Pattern) MayMatch(filter []byte) bool { return len(filter) == 0 || p.need.inFilter(filter) }
+func (p *Pattern) MayMatch(filter []byte) bool {
+	return len(filter) == 0 || p.need.met(func(n *need) bool { return hasBits(filter, n.bits) })
+}
 
 // MatchString reports whether the pattern matches any line of text.
 func (p *Pattern) MatchString(text string) bool {
@@ -149,21 +150,18 @@ type Span struct {
 // once ctx is done, so the caller checks ctx before trusting that it saw all.
 func (p *Pattern) Lines(ctx context.Context, text string) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
-		probes, plain := p.probes, p.plain
+		probes := p.probes
 		if hasOddFold(text) {
-			probes, plain = nil, false
+			probes = nil
 		}
 		candidates := newSweep(text, probes)
-		quick := p.sieves.Get().(*sieve)
-		defer p.sieves.Put(quick)
 		for from := 0; from < len(text) && ctx.Err() == nil; {
-			at := candidates.next(from)
+			at, sure := candidates.next(from)
 			if at == len(text) {
 				return
 			}
 			line := lineAt(text, at)
-			content := text[line.Start:line.End]
-			if (plain || quick.mayMatch(content) && p.matchLine(ctx, content)) && !yield(line) {
+			if (sure || p.matchLine(ctx, text[line.Start:line.End])) && !yield(line) {
 				return
 			}
 			from = line.End + 1
@@ -174,7 +172,7 @@ func (p *Pattern) Lines(ctx context.Context, text string) iter.Seq[Span] {
 // Locate returns where the pattern matches in one line, up to limit times.
 func (p *Pattern) Locate(line string, limit int) []Span {
 	var spans []Span
-	for _, found := range p.re.FindAllStringIndex(line, limit) {
+	for _, found := range p.re().FindAllStringIndex(line, limit) {
 		spans = append(spans, Span{found[0], found[1]})
 	}
 	return spans
@@ -189,10 +187,16 @@ func lineAt(text string, offset int) Span {
 }
 
 func (p *Pattern) matchLine(ctx context.Context, line string) bool {
-	if len(line) < longLine {
-		return p.re.MatchString(line)
+	quick := p.sieves.Get().(*sieve)
+	may, sure := quick.sift(line)
+	p.sieves.Put(quick)
+	switch {
+	case sure:
+		return may
+	case len(line) < longLine:
+		return p.re().MatchString(line)
 	}
-	return p.re.MatchReader(&cancellable{ctx, strings.NewReader(line)}) && ctx.Err() == nil
+	return p.re().MatchReader(&cancellable{ctx, strings.NewReader(line)}) && ctx.Err() == nil
 }
 
 // cancellable ends its input once ctx is done.

@@ -18,7 +18,7 @@ var fragments = []string{"disk", "Disk", "DISK", "full", "k", "s", "S", "é", "�
 
 func patterns(depth int) *rapid.Generator[string] {
 	leaf := rapid.OneOf(rapid.SampledFrom(fragments), rapid.SampledFrom(fragments),
-		rapid.SampledFrom([]string{".", `\d`, `\b`, "^", "$", "[kd]", "[^d]", "[éS]", `\w`, "()"}))
+		rapid.SampledFrom([]string{".", `\d`, `\b`, "^", "$", "[kd]", "[^d]", "[éS]", `\w`, `\s`, "[kK]", "[" + kelvin + "k]", "()"}))
 	if depth == 0 {
 		return leaf
 	}
@@ -44,14 +44,10 @@ func TestAgreesWithRegexp(t *testing.T) {
 		for range 30 {
 			text := strings.Join(rapid.SliceOfN(pieces, 0, 30).Draw(t, "text"), "")
 			if rapid.Bool().Draw(t, "with a match") {
-				text += rapid.StringMatching(strings.NewReplacer(`\b`, "()", "[^d]", "x", "^", "()", "$", "()").Replace(source)).Draw(t, "match")
+				text += rapid.StringMatching(strings.NewReplacer(`\b`, "()", "[^d]", "x", `\s`, " ", "^", "()", "$", "()").Replace(source)).Draw(t, "match")
 			}
-			var want, got []string
-			for line := range strings.Lines(text) {
-				if line = strings.TrimSuffix(line, "\n"); re.MatchString(line) {
-					want = append(want, line)
-				}
-			}
+			var got []string
+			want := plainLines(re, text)
 			for line := range pattern.Lines(context.Background(), text) {
 				got = append(got, text[line.Start:line.End])
 			}
@@ -63,6 +59,44 @@ func TestAgreesWithRegexp(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestASetAgreesWithRegexp(t *testing.T) {
+	words := []string{"disk", "DISK", " is full", " Is Full ", "pod ", "no space left on ", "é", "s", " ", "10"}
+	parts := rapid.SliceOfN(rapid.SampledFrom(append([]string{".*", `\s`, `\s+`, `\b`, "^", "$", "[dD]", "[dp]", "(pod|disk)", "(disk)+", "|"}, words...)), 1, 4)
+	pieces := rapid.SliceOfN(rapid.SampledFrom(append([]string{"\n", "\n", "\xff", "É"}, words...)), 0, 40)
+	seeded.Check(t, func(t *rapid.T) {
+		patterns := []*Pattern{nil}
+		for range rapid.IntRange(0, 20).Draw(t, "patterns") {
+			pattern, err := Compile(rapid.SampledFrom([]string{"", "(?i)"}).Draw(t, "flags") + strings.Join(parts.Draw(t, "pattern"), ""))
+			if err != nil {
+				t.Fatal(err)
+			}
+			patterns = append(patterns, pattern)
+		}
+		set := NewSet(patterns)
+		for range 10 {
+			text := strings.Join(pieces.Draw(t, "text"), "") + rapid.SampledFrom([]string{"", "", "", "\ndi" + longS + kelvin}).Draw(t, "end")
+			got := make([][]string, len(patterns))
+			for i, line := range set.Lines(context.Background(), text) {
+				got[i] = append(got[i], text[line.Start:line.End])
+			}
+			for i, pattern := range patterns[1:] {
+				if want := plainLines(regexp.MustCompile(pattern.String()), text); !slices.Equal(got[i+1], want) {
+					t.Fatalf("%q in %q: got lines %q, want %q", pattern, text, got[i+1], want)
+				}
+			}
+		}
+	})
+}
+
+func plainLines(re *regexp.Regexp, text string) (lines []string) {
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSuffix(line, "\n"); re.MatchString(line) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
 
 func TestAPatternWithTooManyStatesStillMatches(t *testing.T) {
@@ -181,6 +215,22 @@ func BenchmarkMatch(b *testing.B) {
 				pattern.MatchString(text)
 			}
 		})
+	}
+}
+
+func BenchmarkSet(b *testing.B) {
+	text := randomLog(1, 1<<20)
+	var patterns []*Pattern
+	for line := range strings.Lines(randomLog(2, 100_000)) {
+		pattern, _ := CompileText(strings.Join(strings.Fields(line)[2:8], " "))
+		patterns = append(patterns, pattern)
+	}
+	set := NewSet(patterns)
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		for range set.Lines(b.Context(), text) {
+			continue
+		}
 	}
 }
 

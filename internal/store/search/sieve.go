@@ -13,15 +13,16 @@ const maxStates = 1024
 // The entries of a sieve's table that are no ordinary state.
 const (
 	unknown = iota
-	// passes is reached once a line may match, or is beyond the sieve.
-	passes
+	// unsure is reached once a line may match, or is beyond the sieve.
+	unsure
+	matches
 	firstState
 )
 
-// sieve rules out lines at one table look-up a byte, where package regexp takes
+// sieve decides most lines at one table look-up a byte, where package regexp takes
 // dozens of steps. It is a DFA that grows as it is used, so one goroutine uses it
-// at a time. It lets through whatever it is unsure of: it takes ^, $ and \b to
-// hold everywhere, and passes any line that is not ASCII or needs too many states.
+// at a time. It takes ^, $ and \b to hold everywhere, so with those it can only rule a line
+// out. It is also unsure of a line that is not ASCII or needs too many states.
 type sieve struct {
 	program *syntax.Prog
 	next    [][utf8.RuneSelf]uint16
@@ -29,23 +30,29 @@ type sieve struct {
 	threads [][]uint32
 	states  map[string]uint16
 	start   uint16
+	// end is what the end of the program means.
+	end uint16
 }
 
 func newSieve(program *syntax.Prog) *sieve {
 	s := &sieve{
-		program: program, states: map[string]uint16{},
+		program: program, states: map[string]uint16{}, end: matches,
 		next: make([][utf8.RuneSelf]uint16, firstState), threads: make([][]uint32, firstState),
+	}
+	if slices.ContainsFunc(program.Inst, func(inst syntax.Inst) bool { return inst.Op == syntax.InstEmptyWidth }) {
+		s.end = unsure
 	}
 	s.start = s.stateAt(nil)
 	return s
 }
 
-func (s *sieve) mayMatch(line string) bool {
+// sift reports whether a line may match, and whether that answer is final.
+func (s *sieve) sift(line string) (may, sure bool) {
 	state := s.start
-	for i := 0; i < len(line) && state != passes; i++ {
+	for i := 0; i < len(line) && state >= firstState; i++ {
 		char := line[i]
 		if char >= utf8.RuneSelf {
-			return true
+			return true, false
 		}
 		next := s.next[state][char]
 		if next == unknown {
@@ -54,7 +61,7 @@ func (s *sieve) mayMatch(line string) bool {
 		}
 		state = next
 	}
-	return state == passes
+	return state < firstState, state != unsure
 }
 
 func (s *sieve) step(state uint16, char byte) uint16 {
@@ -79,7 +86,7 @@ func (s *sieve) stateAt(pending []uint32) uint16 {
 		seen[at] = true
 		switch inst := &s.program.Inst[at]; inst.Op {
 		case syntax.InstMatch:
-			return passes
+			return s.end
 		case syntax.InstAlt, syntax.InstAltMatch:
 			pending = append(pending, inst.Out, inst.Arg)
 		case syntax.InstCapture, syntax.InstEmptyWidth, syntax.InstNop:
@@ -98,7 +105,7 @@ func (s *sieve) stateAt(pending []uint32) uint16 {
 		return state
 	}
 	if len(s.next) == maxStates {
-		return passes
+		return unsure
 	}
 	state := uint16(len(s.next))
 	s.states[string(key)], s.threads, s.next = state, append(s.threads, threads), append(s.next, [utf8.RuneSelf]uint16{})
