@@ -2,8 +2,8 @@ package store
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -100,7 +100,7 @@ func packEntries(entries []FailureEntry, groups []int64) ([]byte, error) {
 
 // entryReader decodes the entries of many runs, and lets them share their traits.
 type entryReader struct {
-	buffer []byte
+	page   page
 	traits map[string]*Traits
 }
 
@@ -108,24 +108,23 @@ func (r *entryReader) read(packed []byte, groups []int64) ([]FailureEntry, error
 	if packed == nil {
 		return nil, nil
 	}
-	page, err := openPage(&r.buffer, packed)
-	if err != nil || len(page.spans) == 0 {
+	page := &r.page
+	if page.open(packed) != nil || len(page.spans) == 0 {
 		return nil, errDamaged
 	}
 	traits := make([]*Traits, len(page.spans)-1)
 	for i := range traits {
 		if traits[i] = r.traits[page.at(page.spans[i])]; traits[i] == nil {
-			text := []byte(page.at(page.spans[i]))
-			if json.Unmarshal(text, &traits[i]) != nil || traits[i] == nil {
+			if decodeSpan(page, page.spans[i], &traits[i]) != nil || traits[i] == nil {
 				return nil, errDamaged
 			}
-			r.traits[string(text)] = traits[i]
+			r.traits[strings.Clone(page.at(page.spans[i]))] = traits[i]
 		}
 	}
 
 	var entries []FailureEntry
 	last, test := page.spans[len(traits)], 0
-	for numbers := (varints{rest: r.buffer[last.start:last.end]}); len(numbers.rest) > 0; {
+	for numbers := (varints{rest: page.plain[last.start:last.end]}); len(numbers.rest) > 0; {
 		trait, group := numbers.next(), numbers.next()
 		test += numbers.next()
 		ordinal, inner := len(entries)+numbers.next(), numbers.next()

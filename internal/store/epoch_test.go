@@ -46,7 +46,7 @@ func TestAProcessNoticesARestoreHoweverFarOthersHaveComeSince(t *testing.T) {
 	lost := mustSave(t, db, runNumbered(2), analysisFailing("lost"))
 	pattern, err := search.Compile("message of taken")
 	must(t, err)
-	_, err = db.SearchRuns(t.Context(), ci.PartMessage, []SearchedRun{{lost, 2}}, pattern)
+	_, err = db.SearchRuns(t.Context(), []ci.Part{ci.PartMessage}, []SearchedRun{{lost, 1, 2}}, pattern)
 	must(t, err)
 	before, err := db.Restores(t.Context())
 	must(t, err)
@@ -59,7 +59,7 @@ func TestAProcessNoticesARestoreHoweverFarOthersHaveComeSince(t *testing.T) {
 
 	failure, err := db.Failure(t.Context(), history.NewFailureID(again, 0))
 	must(t, err)
-	found, err := db.SearchRuns(t.Context(), ci.PartMessage, []SearchedRun{{taken, 2}}, pattern)
+	found, err := db.SearchRuns(t.Context(), []ci.Part{ci.PartMessage}, []SearchedRun{{taken, 1, 2}}, pattern)
 	must(t, err)
 	after, err := db.Restores(t.Context())
 	must(t, err)

@@ -43,8 +43,8 @@ func (s *Store) eachFailure(ctx context.Context, ids []history.FailureID, visit 
 		wanted[id], runs, ordinals = true, append(runs, int32(id.Run())), append(ordinals, id.Ordinal())
 	}
 	// OFFSET 0 holds the planner to index look-ups, even before the table has been analysed.
-	rows, _ := s.pool.Query(ctx, `SELECT DISTINCT ON (1, 2) p.* FROM unnest($1::int[], $2::int[]) AS wanted (run_id, ordinal), LATERAL (
-		SELECT run_id, number, body FROM pages WHERE run_id = wanted.run_id AND kind = $3 AND wanted.ordinal BETWEEN low AND high OFFSET 0) AS p`,
+	rows, _ := s.pool.Query(ctx, `SELECT DISTINCT ON (1, 3) p.* FROM unnest($1::int[], $2::int[]) AS wanted (run_id, ordinal), LATERAL (
+		SELECT run_id, kind, number, body FROM pages WHERE run_id = wanted.run_id AND kind = $3 AND wanted.ordinal BETWEEN low AND high OFFSET 0) AS p`,
 		runs, ordinals, failurePage)
 	return eachPage(rows, func(key pageKey, p *page) error {
 		for i, block := range p.blocks() {
@@ -105,18 +105,21 @@ func loadPages(ctx context.Context, db querier, run history.RunID, kind pageKind
 		if err := row.Scan(&body); err != nil {
 			return nil, err
 		}
-		return openPage(new([]byte), body)
+		p := &page{}
+		return p, p.open(body)
 	})
 }
 
 func loadTexts(ctx context.Context, db querier, run history.RunID, kind pageKind, low, high int32) (all []ownedText, err error) {
 	pages, err := loadPages(ctx, db, run, kind, low, high)
 	for _, page := range pages {
-		texts, err := page.texts()
-		if err != nil {
-			return nil, err
+		for i := range page.textCount() {
+			text, err := page.ownedText(i)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, text)
 		}
-		all = append(all, texts...)
 	}
 	return all, err
 }

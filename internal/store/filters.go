@@ -1,103 +1,145 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
+	"iter"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/history/segment"
 )
 
-// maxFilterCache holds the filters of about 5 GB of real logs. Further ones are read for each scan.
-const maxFilterCache = 64 << 20
+// maxFilterCache holds the filters of about 2 GB of text. Those of older days are read for each search.
+const maxFilterCache = 30 << 20
 
-// runFilters holds the filter of each of a run's pages of one kind, in order.
-type runFilters struct {
-	// written is the run's column of that name, which changes whenever its pages do.
-	written int64
-	// revision is the run's, as a search last gave it. Under the same one, written needs no second look.
-	revision int64
-	filters  [][]byte
-}
+// runFilters holds, for each of a run's pages of one kind, its filter's length in four bytes and its filter.
+type runFilters []byte
 
-func (f runFilters) size() int {
-	const overhead = 96
-	size := overhead
-	for _, filter := range f.filters {
-		size += overhead/2 + len(filter)
+// all yields each page's number and filter.
+func (f runFilters) all() iter.Seq2[int32, []byte] {
+	return func(yield func(int32, []byte) bool) {
+		for number := int32(0); len(f) > 0; number++ {
+			end := 4 + binary.LittleEndian.Uint32(f)
+			if !yield(number, f[4:end]) {
+				return
+			}
+			f = f[end:]
+		}
 	}
-	return size
 }
 
-type filterKey struct {
-	run  history.RunID
-	kind pageKind
+// filtersOf returns the filters of each of the runs.
+func (s *Store) filtersOf(ctx context.Context, restores int64, kind pageKind, runs []SearchedRun) ([]runFilters, error) {
+	found, missing := s.filters.get(restores, kind, runs)
+	if len(missing) == 0 {
+		return found, nil
+	}
+	if err := scanners.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer scanners.Release(1)
+	ids := make([]int32, len(missing))
+	for n, i := range missing {
+		ids[n] = int32(runs[i].ID)
+	}
+	var n int
+	var filter pgtype.DriverBytes
+	rows, _ := s.pool.Query(ctx, `SELECT n - 1, p.filter FROM unnest($1::int[]) WITH ORDINALITY AS wanted (id, n), LATERAL (
+		SELECT filter FROM pages WHERE run_id = wanted.id AND kind = $2 ORDER BY number OFFSET 0) AS p`, ids, kind)
+	if _, err := pgx.ForEachRow(rows, []any{&n, &filter}, func() error {
+		found[missing[n]] = slices.Concat(found[missing[n]], binary.LittleEndian.AppendUint32(nil, uint32(len(filter))), []byte(filter))
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	s.filters.keep(restores, kind, runs, found, missing)
+	return found, nil
 }
 
-// filterCache keeps the filters of the runs that were searched, since fetching
+// filterCache keeps the filters of the newest days that were searched, since fetching
 // them takes many times longer than testing them. Its zero value is empty.
 type filterCache struct {
 	mu sync.Mutex
 	// restores is the count under which the entries were read.
 	restores int64
-	byRun    map[filterKey]runFilters
+	days     map[dayOfKind]*dayFilters
 	size     int
 }
 
-// get returns the filters of each of the runs.
-func (c *filterCache) get(ctx context.Context, db querier, restores int64, kind pageKind, runs []SearchedRun) ([]runFilters, error) {
-	found := make([]runFilters, len(runs))
-	var unsure, ids []int32
-	var known []int64
-	c.mu.Lock()
-	if c.byRun == nil || c.restores < restores {
-		c.byRun, c.size, c.restores = map[filterKey]runFilters{}, 0, restores
-	}
-	for i, run := range runs {
-		if found[i] = c.byRun[filterKey{run.ID, kind}]; run.Revision == 0 || run.Revision != found[i].revision {
-			unsure, ids, known = append(unsure, int32(i)), append(ids, int32(run.ID)), append(known, found[i].written)
-		}
-	}
-	c.mu.Unlock()
-	if len(unsure) == 0 {
-		return found, nil
-	}
-
-	var i int32
-	var written int64
-	var filters [][]byte
-	rows, _ := db.Query(ctx, `SELECT i, r.written,
-			CASE WHEN r.written <> known THEN ARRAY(SELECT filter FROM pages WHERE run_id = wanted.id AND kind = $4 ORDER BY number) END
-		FROM unnest($1::int[], $2::int[], $3::bigint[]) AS wanted (i, id, known), LATERAL (SELECT written FROM runs WHERE id = wanted.id OFFSET 0) AS r`,
-		unsure, ids, known, kind)
-	_, err := pgx.ForEachRow(rows, []any{&i, &written, &filters}, func() error {
-		if written != found[i].written {
-			found[i].written, found[i].filters = written, filters
-		}
-		found[i].revision = runs[i].Revision
-		c.keep(restores, filterKey{runs[i].ID, kind}, found[i])
-		return nil
-	})
-	return found, err
+type dayOfKind struct {
+	day  segment.Day
+	kind pageKind
 }
 
-func (c *filterCache) keep(restores int64, key filterKey, filters runFilters) {
+type dayFilters struct {
+	runs map[history.RunID]keptFilters
+	size int
+}
+
+type keptFilters struct {
+	revision int64
+	filters  runFilters
+}
+
+// size includes an entry's share of its map.
+func (k keptFilters) size() int { return 64 + cap(k.filters) }
+
+// get returns what it has of each of the runs, and the indexes of those that it lacks.
+func (c *filterCache) get(restores int64, kind pageKind, runs []SearchedRun) (found []runFilters, missing []int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.restores != restores {
-		return
+	if c.days == nil || c.restores < restores {
+		c.days, c.size, c.restores = map[dayOfKind]*dayFilters{}, 0, restores
 	}
-	if old, cached := c.byRun[key]; cached {
-		c.size -= old.size()
-	}
-	c.byRun[key], c.size = filters, c.size+filters.size()
-	// Entries go at random. With the oldest going first, a scan larger than the cache would find none.
-	for key, entry := range c.byRun {
-		if c.size <= maxFilterCache {
-			break
+	found = make([]runFilters, len(runs))
+	var ofDay map[history.RunID]keptFilters
+	for i, run := range runs {
+		if i == 0 || run.Day != runs[i-1].Day {
+			ofDay = cmp.Or(c.days[dayOfKind{run.Day, kind}], &dayFilters{}).runs
 		}
-		delete(c.byRun, key)
-		c.size -= entry.size()
+		if kept, ok := ofDay[run.ID]; ok && kept.revision == run.Revision {
+			found[i] = kept.filters
+		} else {
+			missing = append(missing, i)
+		}
+	}
+	return found, missing
+}
+
+// keep takes in the filters of the runs at some indexes.
+func (c *filterCache) keep(restores int64, kind pageKind, runs []SearchedRun, filters []runFilters, indexes []int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, i := range indexes {
+		run, key := runs[i], dayOfKind{runs[i].Day, kind}
+		if run.Day == 0 || c.restores != restores {
+			continue
+		}
+		if c.days[key] == nil {
+			c.days[key] = &dayFilters{runs: map[history.RunID]keptFilters{}}
+		}
+		day, kept := c.days[key], keptFilters{run.Revision, filters[i]}
+		growth := kept.size()
+		if old, ok := day.runs[run.ID]; ok {
+			growth -= old.size()
+		}
+		day.runs[run.ID], day.size, c.size = kept, day.size+growth, c.size+growth
+	}
+	c.trim(maxFilterCache)
+}
+
+// trim drops the oldest days, so that a search of a long range leaves the usual one as quick as it was.
+func (c *filterCache) trim(size int) {
+	for c.size > size {
+		oldest := slices.MinFunc(slices.Collect(maps.Keys(c.days)), func(a, b dayOfKind) int { return cmp.Compare(a.day, b.day) })
+		c.size -= c.days[oldest].size
+		delete(c.days, oldest)
 	}
 }

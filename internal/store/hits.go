@@ -10,9 +10,9 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/store/search"
 )
 
-// LineQuery asks for the lines that a pattern matches in one part of some runs.
+// LineQuery asks for the lines that a pattern matches in some parts of some runs.
 type LineQuery struct {
-	Part    ci.Part
+	Parts   []ci.Part
 	Runs    []SearchedRun
 	Pattern *search.Pattern
 	// Around is the lines to give before and after a match.
@@ -21,29 +21,31 @@ type LineQuery struct {
 	Limit int
 }
 
-// Hit is an unbroken block of lines with a match in it.
+// Hit is an unbroken block of lines with a match in it. Its text is only lent.
 type Hit struct {
-	Run history.RunID
+	Run  history.RunID
+	Part ci.Part
 	// Failure owns the first match. It is zero for a build log.
 	Failure history.FailureID
 	// Summary marks a verdict's summary. A run has such hits only where its messages have none.
 	Summary bool
-	// Lines has no number for a line that is in no file: a summary, or a heading with a test's name.
-	Lines []ci.Line
+	Text    string
+	// Lines numbers the text's lines, which costs more than finding them. It has no number
+	// for a line that is in no file: a summary, or a heading with a test's name.
+	Lines func() ([]ci.Line, error)
 }
 
-// FindLines calls visit, from several goroutines, with each hit. One run's hits come in order.
+// FindLines lends visit each hit, from several goroutines. One run's hits come from one, in the order of the parts.
 func (s *Store) FindLines(ctx context.Context, q LineQuery, visit func(Hit) error) error {
-	kind := searchedPages[q.Part]
-	return s.scan(ctx, kind, q.Runs, []*search.Pattern{q.Pattern}, func(ctx context.Context, candidates []candidate) error {
+	return s.scan(ctx, kindsOf(q.Parts), q.Runs, []*search.Pattern{q.Pattern}, func(ctx context.Context, pages []pageKey) error {
 		found := map[history.RunID]int{}
-		return s.readCandidates(ctx, kind, candidates, func(c candidate, p *page) error {
-			if kind != failurePage {
-				return p.textHits(ctx, q, c.run, visit)
+		return s.readPages(ctx, pages, func(key pageKey, p *page) error {
+			if key.kind != failurePage {
+				return p.textHits(ctx, q, key, visit)
 			}
-			if left := q.Limit - found[c.run]; left > 0 {
-				matches, err := p.messageHits(ctx, q, c.run, left, found[c.run] == 0, visit)
-				found[c.run] += matches
+			if left := q.Limit - found[key.run]; left > 0 {
+				matches, err := p.messageHits(ctx, q, key.run, left, found[key.run] == 0, visit)
+				found[key.run] += matches
 				return err
 			}
 			return nil
@@ -51,30 +53,42 @@ func (s *Store) FindLines(ctx context.Context, q LineQuery, visit func(Hit) erro
 	})
 }
 
-func (p *page) textHits(ctx context.Context, q LineQuery, run history.RunID, visit func(Hit) error) error {
-	texts, err := p.texts()
+func (p *page) textHits(ctx context.Context, q LineQuery, key pageKey, visit func(Hit) error) error {
 	byStart := map[int][]search.Block{}
-	for i, text := range texts {
-		blocks, searched := byStart[p.spans[2*i+1].start]
+	for i := range p.textCount() {
+		body := p.body(i)
+		blocks, searched := byStart[body.start]
 		if !searched {
-			blocks = q.Pattern.Blocks(ctx, text.Body, q.Around, q.Limit)
-			byStart[p.spans[2*i+1].start] = blocks
+			blocks = q.Pattern.Blocks(ctx, p.at(body), q.Around, q.Limit)
+			byStart[body.start] = blocks
 		}
 		for _, block := range blocks {
-			hit, part := Hit{Run: run}, text.Slice(block.Start, block.End)
-			if q.Part == ci.PartOutput {
-				hit.Failure = history.NewFailureID(run, text.ordinal)
+			hit := Hit{
+				Run: key.run, Part: searchedParts[key.kind], Text: p.at(body)[block.Start:block.End],
+				Lines: func() ([]ci.Line, error) { return p.textLines(i, block.Span) },
 			}
-			offset := 0
-			for line := range strings.SplitSeq(strings.Clone(part.Body), "\n") {
-				hit.Lines, offset = append(hit.Lines, lineOf(part, offset, line)), offset+len(line)+1
+			if key.kind == outputPage {
+				hit.Failure = history.NewFailureID(key.run, body.ordinal)
 			}
 			if err := visit(hit); err != nil {
 				return err
 			}
 		}
 	}
-	return err
+	return nil
+}
+
+// textLines numbers some lines of the page's i-th text.
+func (p *page) textLines(i int, block search.Span) (lines []ci.Line, err error) {
+	text, err := p.ownedText(i)
+	if err != nil {
+		return nil, err
+	}
+	part, offset := text.Slice(block.Start, block.End), 0
+	for line := range strings.SplitSeq(part.Body, "\n") {
+		lines, offset = append(lines, lineOf(part, offset, line)), offset+len(line)+1
+	}
+	return lines, nil
 }
 
 // lineOf numbers the line at an offset of a text, as a verdict would.
@@ -90,20 +104,10 @@ func lineOf(text ci.Text, offset int, content string) ci.Line {
 // messageHits visits the blocks around up to limit matching lines, and returns how many lines matched.
 func (p *page) messageHits(ctx context.Context, q LineQuery, run history.RunID, limit int, orSummaries bool, visit func(Hit) error) (matches int, err error) {
 	spans := p.blocks()
-	failures := map[int]*ci.Failure{}
 	for _, block := range q.Pattern.Blocks(ctx, p.at(section(spans)), q.Around, limit) {
-		hit, offset := Hit{Run: run, Failure: history.NewFailureID(run, spans[spanAt(spans, block.FirstMatch)].ordinal)}, block.Start
-		for line := range strings.SplitSeq(strings.Clone(p.text[block.Start:block.End]), "\n") {
-			i := spanAt(spans, offset)
-			if failures[i] == nil {
-				failure, err := p.failure(i)
-				if err != nil {
-					return matches, err
-				}
-				failures[i] = &failure
-			}
-			hit.Lines = append(hit.Lines, lineInBlock(failures[i], offset-p.belowHeading(spans[i]).start, line))
-			offset += len(line) + 1
+		hit := Hit{
+			Run: run, Part: ci.PartMessage, Failure: history.NewFailureID(run, spans[spanAt(spans, block.FirstMatch)].ordinal),
+			Text: p.text[block.Start:block.End], Lines: func() ([]ci.Line, error) { return p.messageLines(block.Span) },
 		}
 		matches += block.Matches
 		if err := visit(hit); err != nil {
@@ -116,13 +120,33 @@ func (p *page) messageHits(ctx context.Context, q LineQuery, run history.RunID, 
 	for _, summary := range p.summaries() {
 		if text := p.at(summary); matches < limit && q.Pattern.InSummary().MatchString(text) {
 			matches++
-			hit := Hit{Run: run, Failure: history.NewFailureID(run, summary.ordinal), Summary: true, Lines: []ci.Line{{Text: strings.Clone(text)}}}
+			hit := Hit{
+				Run: run, Part: ci.PartMessage, Failure: history.NewFailureID(run, summary.ordinal), Summary: true,
+				Text: text, Lines: func() ([]ci.Line, error) { return []ci.Line{{Text: text}}, nil },
+			}
 			if err := visit(hit); err != nil {
 				return matches, err
 			}
 		}
 	}
 	return matches, nil
+}
+
+// messageLines numbers some lines of the page's blocks.
+func (p *page) messageLines(block search.Span) (lines []ci.Line, err error) {
+	var failure ci.Failure
+	spans, offset, decoded := p.blocks(), block.Start, -1
+	for line := range strings.SplitSeq(p.text[block.Start:block.End], "\n") {
+		if i := spanAt(spans, offset); i != decoded {
+			if failure, err = p.failure(i); err != nil {
+				return nil, err
+			}
+			decoded = i
+		}
+		lines = append(lines, lineInBlock(&failure, offset-p.belowHeading(spans[decoded]).start, line))
+		offset += len(line) + 1
+	}
+	return lines, nil
 }
 
 // lineInBlock numbers the line of a failure's block that starts at an offset from its message.

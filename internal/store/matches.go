@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/jackc/pgx/v5"
@@ -89,4 +90,39 @@ func (s *Store) addMatches(ctx context.Context, matches Matches, runs []history.
 		matches[ids[i]] = append(matches[ids[i]], failures...)
 	}
 	return err
+}
+
+// MatchFailures returns, for each pattern, the sorted failures of the runs whose message, evidence lines
+// or summary it matches. A test's name is not part of those. It reads each text once for all patterns.
+func (s *Store) MatchFailures(ctx context.Context, runs []history.RunID, patterns []*search.Pattern) ([][]history.FailureID, error) {
+	var mu sync.Mutex
+	matched := make([][]history.FailureID, len(patterns))
+	inBlocks, inSummaries := search.NewSet(patterns), search.NewSet(slicex.Map(patterns, (*search.Pattern).InSummary))
+	err := s.scan(ctx, []pageKind{failurePage}, searchedOnce(runs), patterns, func(ctx context.Context, pages []pageKey) error {
+		return s.readPages(ctx, pages, func(key pageKey, p *page) error {
+			add := func(pattern int, in span) {
+				mu.Lock()
+				defer mu.Unlock()
+				id, known := history.NewFailureID(key.run, in.ordinal), matched[pattern]
+				if len(known) == 0 || known[len(known)-1] != id {
+					matched[pattern] = append(known, id)
+				}
+			}
+			blocks, summaries := p.blocks(), p.summaries()
+			for pattern, line := range inBlocks.Lines(ctx, p.at(section(blocks))) {
+				if block := blocks[spanAt(blocks, line.Start)]; line.Start > block.start {
+					add(pattern, block)
+				}
+			}
+			for pattern, line := range inSummaries.Lines(ctx, p.at(section(summaries))) {
+				add(pattern, summaries[spanAt(summaries, summaries[0].start+line.Start)])
+			}
+			return nil
+		})
+	})
+	for i := range matched {
+		slices.Sort(matched[i])
+		matched[i] = slices.Compact(matched[i])
+	}
+	return matched, err
 }

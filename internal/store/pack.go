@@ -2,7 +2,6 @@ package store
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -213,8 +212,8 @@ func (p *page) belowHeading(block span) span {
 // failure decodes the page's i-th failure, but for its output and what its entry holds. It keeps nothing of the page.
 func (p *page) failure(i int) (ci.Failure, error) {
 	var detail failureDetail
-	if err := json.Unmarshal([]byte(p.at(p.details()[i])), &detail); err != nil {
-		return ci.Failure{}, fmt.Errorf("%w: %w", errDamaged, err)
+	if err := decodeSpan(p, p.details()[i], &detail); err != nil {
+		return ci.Failure{}, err
 	}
 	block, quoting := strings.Clone(p.at(p.blocks()[i])), detail.quoting()
 	quotes := slices.Concat(detail.Quotes, []int{strings.IndexByte(block, '\n') + 1, detail.MessageSize})

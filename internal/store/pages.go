@@ -3,12 +3,13 @@ package store
 import (
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
 	"unsafe"
 
+	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/klauspost/compress/zstd"
@@ -53,6 +54,8 @@ type span struct {
 type page struct {
 	text  string
 	spans []span
+	// plain is the stored form, which text is a part of.
+	plain []byte
 }
 
 func (p *page) at(s span) string { return p.text[s.start:s.end] }
@@ -108,28 +111,37 @@ func decompress(buffer, packed []byte) ([]byte, error) {
 	return plain, nil
 }
 
-// openPage decodes a page into buffer, which the page uses until the next call with it.
-func openPage(buffer *[]byte, packed []byte) (*page, error) {
-	plain, err := decompress(*buffer, packed)
+// open decodes a page, and overwrites what p held.
+func (p *page) open(packed []byte) error {
+	plain, err := decompress(p.plain, packed)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	*buffer = plain
 	end := len(plain) - 4
 	if end < 0 || int(binary.LittleEndian.Uint32(plain[end:])) > end {
-		return nil, errDamaged
+		return errDamaged
 	}
 	size := int(binary.LittleEndian.Uint32(plain[end:]))
-	p, numbers := &page{text: asString(plain[:size])}, varints{rest: plain[size:end]}
-	for previous := 0; len(numbers.rest) > 0; {
+	p.plain, p.text, p.spans = plain, asString(plain[:size]), p.spans[:0]
+	for numbers, previous := (varints{rest: plain[size:end]}), 0; len(numbers.rest) > 0; {
 		s := span{ordinal: int32(numbers.next()), start: previous + numbers.next()}
 		s.end = s.start + numbers.next()
 		if numbers.bad || s.start < 0 || s.end < s.start || s.end > size {
-			return nil, errDamaged
+			return errDamaged
 		}
 		p.spans, previous = append(p.spans, s), s.end
 	}
-	return p, nil
+	return nil
+}
+
+var durationsAsNumbers = jsonv1.FormatDurationAsNano(true)
+
+// decodeSpan reads the JSON in a span. The value keeps nothing of the page.
+func decodeSpan[Value any](p *page, s span, value *Value) error {
+	if err := json.Unmarshal(p.plain[s.start:s.end], value, durationsAsNumbers); err != nil {
+		return fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	return nil
 }
 
 // asString saves a copy of bytes that do not change while the string is in use.
@@ -157,17 +169,14 @@ type ownedText struct {
 	ci.Text
 }
 
-// texts returns what a page holds, unless it is a failurePage.
-func (p *page) texts() ([]ownedText, error) {
-	texts := make([]ownedText, len(p.spans)/2)
-	for i := range texts {
-		about, body := p.spans[2*i], p.spans[2*i+1]
-		if err := json.Unmarshal([]byte(p.at(about)), &texts[i].Text); err != nil {
-			return nil, fmt.Errorf("%w: %w", errDamaged, err)
-		}
-		texts[i].ordinal, texts[i].Body = body.ordinal, p.at(body)
-	}
-	return texts, nil
+// textCount and the next two methods are for any page but a failurePage.
+func (p *page) textCount() int  { return len(p.spans) / 2 }
+func (p *page) body(i int) span { return p.spans[2*i+1] }
+
+func (p *page) ownedText(i int) (text ownedText, err error) {
+	err = decodeSpan(p, p.spans[2*i], &text.Text)
+	text.ordinal, text.Body = p.body(i).ordinal, p.at(p.body(i))
+	return text, err
 }
 
 // pageRows holds the columns of one run's pages, for unnest.
@@ -188,9 +197,10 @@ func (r *pageRows) add(kind pageKind, number int, b *pageBuilder, searched int) 
 	r.filters, r.bodies = append(r.filters, search.NewFilter(asString(b.text[:searched]))), append(r.bodies, b.compress())
 }
 
-// pageKey names one of a kind's pages.
+// pageKey names a page.
 type pageKey struct {
 	run    history.RunID
+	kind   pageKind
 	number int32
 }
 
@@ -200,18 +210,18 @@ type querier interface {
 	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
 }
 
-var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
+var sparePages = sync.Pool{New: func() any { return new(page) }}
 
-// eachPage lends visit the pages that a query gives as run, number and body. The next
+// eachPage lends visit the pages that a query gives as run, kind, number and body. The next
 // page overwrites one, so visit must clone what it keeps. A damaged page is passed
 // over, so that it spoils no list and no search.
 func eachPage(rows pgx.Rows, visit func(pageKey, *page) error) error {
-	buffer := pageBuffers.Get().(*[]byte)
-	defer pageBuffers.Put(buffer)
+	p := sparePages.Get().(*page)
+	defer sparePages.Put(p)
 	var key pageKey
 	var body pgtype.DriverBytes
-	_, err := pgx.ForEachRow(rows, []any{(*int32)(&key.run), &key.number, &body}, func() error {
-		p, err := openPage(buffer, body)
+	_, err := pgx.ForEachRow(rows, []any{(*int32)(&key.run), (*int16)(&key.kind), &key.number, &body}, func() error {
+		err := p.open(body)
 		if err == nil {
 			err = visit(key, p)
 		}

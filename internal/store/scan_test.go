@@ -52,14 +52,16 @@ func TestHitsCarryTheirFileAndLine(t *testing.T) {
 		{ci.PartOutput, "absent", ""},
 	} {
 		var got []string
-		must(t, db.FindLines(t.Context(), LineQuery{Part: c.part, Runs: []SearchedRun{{ID: id}}, Pattern: typed(t, c.text), Limit: 5}, func(hit Hit) error {
-			line := hit.Lines[0]
+		must(t, db.FindLines(t.Context(), LineQuery{Parts: []ci.Part{c.part}, Runs: []SearchedRun{{ID: id}}, Pattern: typed(t, c.text), Limit: 5}, func(hit Hit) error {
+			lines, err := hit.Lines()
+			must(t, err)
+			line := lines[0]
 			if got = append(got, fmt.Sprintf("%d %s:%d:%d", hit.Failure, line.File, line.Line, line.InnerLine)); hit.Summary {
 				got[len(got)-1] += " summary"
 			}
 			return nil
 		}))
-		runs, err := db.SearchRuns(t.Context(), c.part, []SearchedRun{{ID: id}}, typed(t, c.text))
+		runs, err := db.SearchRuns(t.Context(), []ci.Part{c.part}, []SearchedRun{{ID: id}}, typed(t, c.text))
 		must(t, err)
 		if strings.Join(got, ", ") != c.want || len(runs) != min(1, len(got)) {
 			t.Errorf("%q in %s gave %q and the runs %v, want %q", c.text, c.part, got, runs, c.want)
@@ -77,12 +79,12 @@ func TestASearchReadsEveryPageAndKeepsItsLimitAcrossThem(t *testing.T) {
 	}
 	runs := []SearchedRun{{ID: mustSave(t, db, runNumbered(1), analysis)}}
 	for _, part := range []ci.Part{ci.PartMessage, ci.PartOutput} {
-		if found, err := db.SearchRuns(t.Context(), part, runs, typed(t, "proof of c")); err != nil || len(found) != 1 {
+		if found, err := db.SearchRuns(t.Context(), []ci.Part{part}, runs, typed(t, "proof of c")); err != nil || len(found) != 1 {
 			t.Errorf("the last page of %s: %v, %v", part, found, err)
 		}
 	}
 	hits := 0
-	must(t, db.FindLines(t.Context(), LineQuery{Part: ci.PartMessage, Runs: runs, Pattern: typed(t, "message of"), Limit: 2}, func(Hit) error { hits++; return nil }))
+	must(t, db.FindLines(t.Context(), LineQuery{Parts: []ci.Part{ci.PartMessage}, Runs: runs, Pattern: typed(t, "message of"), Limit: 2}, func(Hit) error { hits++; return nil }))
 	if hits != 2 {
 		t.Errorf("%d hits", hits)
 	}
@@ -91,9 +93,9 @@ func TestASearchReadsEveryPageAndKeepsItsLimitAcrossThem(t *testing.T) {
 func TestARunThatIsReadAgainIsSearchedByItsNewTexts(t *testing.T) {
 	db := emptyStore(t)
 	for revision, name := range []string{"first", "second", "third"} {
-		run := SearchedRun{mustSave(t, db, runNumbered(1), analysisFailing(name)), int64(revision)}
+		run := SearchedRun{mustSave(t, db, runNumbered(1), analysisFailing(name)), 1, int64(revision)}
 		for range 2 {
-			if found, err := db.SearchRuns(t.Context(), ci.PartOutput, []SearchedRun{run}, typed(t, "proof of "+name)); err != nil || len(found) != 1 {
+			if found, err := db.SearchRuns(t.Context(), []ci.Part{ci.PartOutput}, []SearchedRun{run}, typed(t, "proof of "+name)); err != nil || len(found) != 1 {
 				t.Errorf("the %s reading: %v, %v", name, found, err)
 			}
 		}

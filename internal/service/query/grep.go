@@ -11,6 +11,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/history/segment"
 	"github.com/flotsam-ci/flotsam/internal/store"
 	"github.com/flotsam-ci/flotsam/internal/store/search"
 )
@@ -53,8 +54,6 @@ type Block struct {
 	Run     *history.Run
 	In      ci.Part
 	Text    string
-
-	hit store.Hit
 }
 
 // Grep searches stored text as ci-search does: each pattern is a regular expression that ignores case unless it holds a capital.
@@ -77,9 +76,13 @@ func (s *Service) Grep(ctx context.Context, request GrepRequest) (result GrepRes
 	}
 	limited, cancel := context.WithTimeoutCause(ctx, searchTime, errSearchTime)
 	defer cancel()
-	reader := blockReader{store: s.store, around: request.Context, matches: request.MaxMatches, room: request.MaxBytes}
-	for _, pattern := range patterns {
-		blocks, err := reader.read(limited, pattern, request.In, runs)
+	byID := make(map[history.RunID]*history.Run, len(runs))
+	for _, run := range runs {
+		byID[run.ID] = run
+	}
+	lines, room := store.LineQuery{Parts: request.In, Runs: withText(runs), Around: request.Context, Limit: max(request.MaxMatches, 1)}, request.MaxBytes
+	for _, lines.Pattern = range patterns {
+		blocks, err := s.findBlocks(limited, lines, byID, &room)
 		if result.Blocks = append(result.Blocks, blocks...); err != nil {
 			result.Partial, err = limitHit(limited, err)
 			return result, err
@@ -136,53 +139,29 @@ func (in *scope) runsOfJobs(include, exclude string) ([]*history.Run, error) {
 
 // withText lists the runs that can have text, newest first, so that a partial answer holds the newest.
 func withText(runs []*history.Run) []store.SearchedRun {
-	var searched []store.SearchedRun
+	searched := make([]store.SearchedRun, 0, len(runs))
 	for _, run := range slices.Backward(runs) {
 		if len(run.Failures) > 0 || run.Result != ci.RunSuccess {
-			searched = append(searched, store.SearchedRun{ID: run.ID, Revision: run.Revision})
+			searched = append(searched, store.SearchedRun{ID: run.ID, Day: segment.DayOf(run.Started), Revision: run.Revision})
 		}
 	}
 	return searched
 }
 
-// blockReader collects blocks until they fill its room.
-type blockReader struct {
-	store           *store.Store
-	around, matches int
-	room            int
-	// numbered keeps each block's hit, which takes several times the room of its text.
-	numbered bool
-}
-
-// read returns what it found so far together with an error.
-func (r *blockReader) read(ctx context.Context, pattern *search.Pattern, parts []ci.Part, runs []*history.Run) (blocks []Block, err error) {
+// findBlocks takes the size of each block from room. It returns what it found so far together with an error.
+func (s *Service) findBlocks(ctx context.Context, lines store.LineQuery, byID map[history.RunID]*history.Run, room *int) (blocks []Block, err error) {
 	// Each block also costs a run's address and job in the answer.
 	const blockOverhead = 100
 	var mu sync.Mutex
-	byID := make(map[history.RunID]*history.Run, len(runs))
-	for _, run := range runs {
-		byID[run.ID] = run
-	}
-	for _, part := range parts {
-		lines := store.LineQuery{Part: part, Runs: withText(runs), Pattern: pattern, Around: r.around, Limit: max(r.matches, 1)}
-		err = r.store.FindLines(ctx, lines, func(hit store.Hit) error {
-			text := strings.Join(slicex.Map(hit.Lines, func(line ci.Line) string { return line.Text }), "\n")
-			mu.Lock()
-			defer mu.Unlock()
-			if r.room -= len(text) + blockOverhead; r.room < 0 {
-				return errSearchSize
-			}
-			block := Block{Pattern: pattern.String(), Run: byID[hit.Run], In: part, Text: text}
-			if r.numbered {
-				block.hit = hit
-			}
-			blocks = append(blocks, block)
-			return nil
-		})
-		if err != nil {
-			break
+	err = s.store.FindLines(ctx, lines, func(hit store.Hit) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if *room -= len(hit.Text) + blockOverhead; *room < 0 {
+			return errSearchSize
 		}
-	}
+		blocks = append(blocks, Block{Pattern: lines.Pattern.String(), Run: byID[hit.Run], In: hit.Part, Text: strings.Clone(hit.Text)})
+		return nil
+	})
 	slices.SortStableFunc(blocks, func(a, b Block) int { return history.CompareRuns(b.Run, a.Run) })
 	return blocks, err
 }

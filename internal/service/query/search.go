@@ -3,9 +3,9 @@ package query
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
@@ -18,7 +18,7 @@ import (
 // The limits on what a page of hits shows.
 const (
 	maxExcerpts     = 10
-	maxExcerptBytes = 64 << 20
+	maxExcerptBytes = 16 << 20
 	maxLineBytes    = 1000
 	maxLineMarks    = 20
 )
@@ -128,17 +128,15 @@ func (s *Service) Search(ctx context.Context, request SearchRequest) (*SearchRes
 
 	limited, cancel := context.WithTimeoutCause(ctx, searchTime/4, errSearchTime)
 	defer cancel()
-	reader := blockReader{store: s.store, numbered: true, around: request.Context, matches: request.MaxMatches, room: maxExcerptBytes}
-	blocks, err := reader.read(limited, pattern, parts, page.Items)
+	hits, err := s.searchHits(limited, store.LineQuery{Parts: parts, Pattern: pattern, Around: request.Context, Limit: max(request.MaxMatches, 1)}, page.Items)
 	reason, err := limitHit(limited, err)
 	if err != nil {
 		return nil, err
 	}
 	result.PartialReason = cmp.Or(result.PartialReason, reason)
 	result.Partial = result.PartialReason != ""
-	hits, err := s.searchHits(ctx, pattern, page.Items, blocks)
 	result.List = withItems(page, hits)
-	return result, err
+	return result, s.nameTests(ctx, hits)
 }
 
 func (r SearchRequest) check() (*search.Pattern, []ci.Part, error) {
@@ -175,7 +173,9 @@ func (s *Service) matchEnough(ctx context.Context, request SearchRequest, patter
 		if err != nil {
 			return nil, nil, err
 		}
-		maps.Copy(matched, found)
+		for _, run := range found {
+			matched[run] = true
+		}
 		if end = start; len(matched) >= enoughMatches {
 			page, err := pageThrough(slicex.Filter(runs[start:], func(run *history.Run) bool { return matched[run.ID] }), request.Page)
 			if err != nil || page.NextCursor != "" {
@@ -187,73 +187,102 @@ func (s *Service) matchEnough(ctx context.Context, request SearchRequest, patter
 }
 
 // matchRuns sets partial if time runs out.
-func (s *Service) matchRuns(ctx context.Context, pattern *search.Pattern, parts []ci.Part, runs []*history.Run, partial *string) (map[history.RunID]bool, error) {
-	matched := map[history.RunID]bool{}
-	open := withText(runs)
-	for _, part := range parts {
-		found, err := s.store.SearchRuns(ctx, part, open, pattern)
-		for _, run := range found {
-			matched[run] = true
-		}
-		if err != nil {
-			*partial, err = limitHit(ctx, err)
-			return matched, err
-		}
-		open = slices.DeleteFunc(open, func(run store.SearchedRun) bool { return matched[run.ID] })
-	}
-	return matched, nil
+func (s *Service) matchRuns(ctx context.Context, pattern *search.Pattern, parts []ci.Part, runs []*history.Run, partial *string) ([]history.RunID, error) {
+	found, err := s.store.SearchRuns(ctx, parts, withText(runs), pattern)
+	*partial, err = limitHit(ctx, err)
+	return found, err
 }
 
 func searchShares(runs []*history.Run, matched map[history.RunID]bool) (overall SearchShare, jobs []SearchShare) {
 	byJob := map[string]*SearchShare{}
 	for _, run := range runs {
-		if byJob[run.Job] == nil {
-			byJob[run.Job] = &SearchShare{Job: run.Job}
+		job, matches, failed := byJob[run.Job], matched[run.ID], run.Result.Failed()
+		if job == nil {
+			job = &SearchShare{Job: run.Job}
+			byJob[run.Job] = job
 		}
-		overall.count(run, matched[run.ID])
-		byJob[run.Job].count(run, matched[run.ID])
+		overall.count(matches, failed)
+		job.count(matches, failed)
 	}
-	for job := range maps.Values(byJob) {
+	for _, job := range byJob {
 		if job.Matched > 0 {
-			jobs = append(jobs, *job)
+			jobs = append(jobs, job.withShares())
 		}
 	}
 	slices.SortFunc(jobs, func(a, b SearchShare) int { return cmp.Or(b.Matched-a.Matched, strings.Compare(a.Job, b.Job)) })
-	return overall, jobs
+	return overall.withShares(), jobs
 }
 
-func (s *SearchShare) count(run *history.Run, matched bool) {
+func (s *SearchShare) count(matched, failed bool) {
 	s.Runs++
 	if matched {
 		s.Matched++
 	}
-	if run.Result.Failed() {
+	if failed {
 		if s.FailedRuns++; matched {
 			s.MatchedFailed++
 		}
 	}
-	s.Share, s.ShareOfFailed = float64(s.Matched)/float64(s.Runs), float64(s.MatchedFailed)/float64(max(s.FailedRuns, 1))
 }
 
-func (s *Service) searchHits(ctx context.Context, pattern *search.Pattern, runs []*history.Run, blocks []Block) ([]SearchHit, error) {
-	hits := slicex.Map(runs, func(run *history.Run) SearchHit {
-		return SearchHit{RunID: run.ID, Run: run.Path, Job: run.Job, BuildID: run.BuildID, Finished: run.Finished, Result: run.Result}
-	})
-	var failures []history.FailureID
-	for _, block := range blocks {
-		hit := &hits[slices.Index(runs, block.Run)]
+func (s SearchShare) withShares() SearchShare {
+	s.Share, s.ShareOfFailed = float64(s.Matched)/float64(max(s.Runs, 1)), float64(s.MatchedFailed)/float64(max(s.FailedRuns, 1))
+	return s
+}
+
+// searchHits returns a hit for each run. With an error, they hold the excerpts found until then.
+func (s *Service) searchHits(ctx context.Context, lines store.LineQuery, runs []*history.Run) ([]SearchHit, error) {
+	hits, byRun := make([]SearchHit, len(runs)), make(map[history.RunID]*SearchHit, len(runs))
+	for i, run := range runs {
+		hits[i] = SearchHit{RunID: run.ID, Run: run.Path, Job: run.Job, BuildID: run.BuildID, Finished: run.Finished, Result: run.Result}
+		byRun[run.ID] = &hits[i]
+	}
+	// The page has the newest first already.
+	lines.Runs = withText(runs)
+	slices.Reverse(lines.Runs)
+	var size atomic.Int64
+	return hits, s.store.FindLines(ctx, lines, func(found store.Hit) error {
+		hit := byRun[found.Run]
 		if len(hit.Excerpts) == maxExcerpts {
 			hit.MoreExcerpts++
-			continue
+			return nil
 		}
-		excerpt, marked := Excerpt{In: block.In, FailureID: block.hit.Failure, Summary: block.hit.Summary}, pattern
-		if excerpt.Summary {
-			marked = pattern.InSummary()
+		excerpt, err := newExcerpt(lines.Pattern, found)
+		if err != nil {
+			return err
 		}
-		for _, line := range block.hit.Lines {
-			excerpt.Lines = append(excerpt.Lines, markLine(marked, line))
+		if size.Add(excerpt.size()) > maxExcerptBytes {
+			return errSearchSize
 		}
-		hit.Excerpts, failures = append(hit.Excerpts, excerpt), append(failures, excerpt.FailureID)
+		hit.Excerpts = append(hit.Excerpts, excerpt)
+		return nil
+	})
+}
+
+func newExcerpt(pattern *search.Pattern, hit store.Hit) (Excerpt, error) {
+	if hit.Summary {
+		pattern = pattern.InSummary()
+	}
+	lines, err := hit.Lines()
+	marked := slicex.Map(lines, func(line ci.Line) SearchLine { return markLine(pattern, line) })
+	return Excerpt{In: hit.Part, FailureID: hit.Failure, Summary: hit.Summary, Lines: marked}, err
+}
+
+// size is about the memory that an excerpt takes.
+func (e Excerpt) size() (bytes int64) {
+	for _, line := range e.Lines {
+		bytes += int64(100 + len(line.Text) + 16*len(line.Matches))
+	}
+	return bytes
+}
+
+// nameTests gives each excerpt of a failure its test.
+func (s *Service) nameTests(ctx context.Context, hits []SearchHit) error {
+	var failures []history.FailureID
+	for _, hit := range hits {
+		for _, excerpt := range hit.Excerpts {
+			failures = append(failures, excerpt.FailureID)
+		}
 	}
 	headlines, err := s.store.Headlines(ctx, failures)
 	for _, hit := range hits {
@@ -261,7 +290,7 @@ func (s *Service) searchHits(ctx context.Context, pattern *search.Pattern, runs 
 			hit.Excerpts[i].Test = headlines[hit.Excerpts[i].FailureID].Name
 		}
 	}
-	return hits, err
+	return err
 }
 
 func markLine(pattern *search.Pattern, at ci.Line) SearchLine {
@@ -281,7 +310,7 @@ func markLine(pattern *search.Pattern, at ci.Line) SearchLine {
 		}
 		line = part
 	}
-	return SearchLine{Text: line, Matches: pattern.Locate(line, maxLineMarks), File: at.File, Part: at.Part, Line: at.Line, InnerLine: at.InnerLine}
+	return SearchLine{Text: strings.Clone(line), Matches: pattern.Locate(line, maxLineMarks), File: at.File, Part: at.Part, Line: at.Line, InnerLine: at.InnerLine}
 }
 
 // HasLog reports whether any of a run's build log is kept, without reading it.
