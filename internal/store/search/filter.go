@@ -61,7 +61,7 @@ func shrink(words []uint64) []uint64 {
 
 // gramBits returns the bits that a filter has if its text holds the literal.
 func gramBits(literal string) []uint32 {
-	var set []uint32
+	set := make([]uint32, 0, max(len(literal)-gramLength+1, 0))
 	var gram uint32
 	for i := range len(literal) {
 		gram = gram<<8 | uint32(symbols[literal[i]])
@@ -99,6 +99,14 @@ func lower(b byte) byte {
 		return b + 'a' - 'A'
 	}
 	return b
+}
+
+func lowerASCII(text string) string {
+	lowered := []byte(text)
+	for i, b := range lowered {
+		lowered[i] = lower(b)
+	}
+	return string(lowered)
 }
 
 // These are the only letters outside ASCII whose case folds into it.

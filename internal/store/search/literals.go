@@ -1,11 +1,14 @@
 package search
 
 import (
+	"math"
 	"regexp/syntax"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 )
 
 const (
@@ -18,17 +21,10 @@ const (
 // need is what a line must hold for a pattern to match it: a literal in any
 // case, every need of all, or one need of oneOf. The zero value asks nothing.
 type need struct {
-	anchor
-	bits  []uint32
-	all   []need
-	oneOf []need
-}
-
-// anchor is a literal, with ASCII in lower case, by which lines that may match are found.
-type anchor struct {
 	literal string
-	// sure says that every line which holds the literal, in any case, matches.
-	sure bool
+	bits    []uint32
+	all     []need
+	oneOf   []need
 }
 
 // met reports whether the need is met where has says which literals are there.
@@ -46,23 +42,30 @@ func (n *need) met(has func(*need) bool) bool {
 	return len(n.oneOf) == 0 && (n.literal == "" || has(n))
 }
 
-// anchors returns literals of which every matching line holds one, or nil
-// where there are none. Given a choice, it takes the longest.
-func (n *need) anchors() []anchor {
-	if n.literal != "" {
-		return []anchor{n.anchor}
+// countLiterals adds one for each of the need's literals.
+func (n *need) countLiterals(counts map[string]int) {
+	counts[n.literal]++
+	for _, parts := range [][]need{n.all, n.oneOf} {
+		for i := range parts {
+			parts[i].countLiterals(counts)
+		}
 	}
-	var best []anchor
+}
+
+// anchors returns literals of which every matching line holds one, or nil where there are
+// none. Given a choice, it takes few and long ones, of which shared counts few.
+func (n *need) anchors(shared map[string]int) []string {
+	if n.literal != "" {
+		return []string{n.literal}
+	}
+	var best []string
 	for i := range n.all {
-		if set := n.all[i].anchors(); worth(set) > worth(best) {
+		if set := n.all[i].anchors(shared); burden(set, shared) < burden(best, shared) {
 			best = set
 		}
 	}
-	for i := range best {
-		best[i].sure = false
-	}
 	for i := range n.oneOf {
-		set := n.oneOf[i].anchors()
+		set := n.oneOf[i].anchors(shared)
 		if set == nil {
 			return nil
 		}
@@ -71,28 +74,36 @@ func (n *need) anchors() []anchor {
 	return best
 }
 
-func worth(anchors []anchor) float64 {
-	if len(anchors) == 0 {
-		return 0
+// burden estimates how often anchors lead to a line that does not match.
+func burden(anchors []string, shared map[string]int) (sum float64) {
+	if anchors == nil {
+		return math.Inf(1)
 	}
-	return float64(shortest(anchors)) + 1/float64(len(anchors))
+	for _, literal := range anchors {
+		sum += float64(shared[literal]) + 1000/math.Pow(float64(len(literal)), 3)
+	}
+	return sum
 }
 
-func shortest(anchors []anchor) int {
-	return len(slices.MinFunc(anchors, func(a, b anchor) int { return len(a.literal) - len(b.literal) }).literal)
+// telling reports whether anchors are long enough for a filter and for a Set.
+func telling(anchors []string) bool {
+	return anchors != nil && !slices.ContainsFunc(anchors, func(literal string) bool { return len(literal) < gramLength })
+}
+
+// allOf leaves out the needs that rule out next to nothing, unless there are no others.
+func allOf(needs []need) need {
+	if kept := slicex.Filter(needs, func(n need) bool { return telling(n.anchors(nil)) }); len(kept) > 0 {
+		needs = slices.Clone(kept)
+	}
+	return need{all: needs}
 }
 
 // shape describes a part of a pattern: by every string that it matches, with
 // ASCII in lower case, where those are few, and otherwise by what it needs.
 type shape struct {
 	spellings []string
-	// sure says that the part matches each spelling in any case, wherever that stands.
-	sure    bool
-	inexact need
+	inexact   need
 }
-
-// nothing is the shape of the empty string.
-var nothing = shape{spellings: []string{""}, sure: true}
 
 func (s shape) need() need {
 	if s.spellings == nil || slices.Contains(s.spellings, "") {
@@ -100,7 +111,7 @@ func (s shape) need() need {
 	}
 	var n need
 	for _, literal := range s.spellings {
-		n.oneOf = append(n.oneOf, need{anchor: anchor{literal, s.sure}, bits: gramBits(literal)})
+		n.oneOf = append(n.oneOf, need{literal: literal, bits: gramBits(literal)})
 	}
 	if len(n.oneOf) == 1 {
 		return n.oneOf[0]
@@ -111,9 +122,8 @@ func (s shape) need() need {
 // shapeOf takes a simplified pattern, which has no counted repeats.
 func shapeOf(re *syntax.Regexp) shape {
 	switch re.Op {
-	case syntax.OpEmptyMatch:
-		return nothing
-	case syntax.OpBeginLine, syntax.OpEndLine, syntax.OpBeginText, syntax.OpEndText, syntax.OpWordBoundary, syntax.OpNoWordBoundary:
+	case syntax.OpEmptyMatch, syntax.OpBeginLine, syntax.OpEndLine, syntax.OpBeginText,
+		syntax.OpEndText, syntax.OpWordBoundary, syntax.OpNoWordBoundary:
 		return shape{spellings: []string{""}}
 	case syntax.OpLiteral:
 		return literalShape(re.Rune, re.Flags&syntax.FoldCase != 0)
@@ -122,7 +132,7 @@ func shapeOf(re *syntax.Regexp) shape {
 	case syntax.OpCapture:
 		return shapeOf(re.Sub[0])
 	case syntax.OpQuest:
-		return either([]shape{shapeOf(re.Sub[0]), nothing})
+		return either([]shape{shapeOf(re.Sub[0]), {spellings: []string{""}}})
 	case syntax.OpPlus:
 		return shape{inexact: shapeOf(re.Sub[0]).need()}
 	case syntax.OpConcat:
@@ -143,10 +153,9 @@ func shapesOf(subs []*syntax.Regexp) []shape {
 }
 
 func literalShape(runes []rune, fold bool) shape {
-	text := string(runes)
 	// Most literals are ASCII, and have one spelling.
-	if lowered := strings.ToLower(text); len(text) == len(runes) {
-		return shape{spellings: []string{lowered}, sure: fold || lowered == strings.ToUpper(text)}
+	if text := string(runes); len(text) == len(runes) {
+		return shape{spellings: []string{strings.ToLower(text)}}
 	}
 	parts := make([]shape, len(runes))
 	for i, r := range runes {
@@ -173,7 +182,6 @@ func classShape(ranges []rune) shape {
 
 func runeShape(runes []rune) shape {
 	var spellings []string
-	sure := true
 	for _, r := range runes {
 		spelling := string(r)
 		switch {
@@ -182,35 +190,33 @@ func runeShape(runes []rune) shape {
 		case spelling == string(utf8.RuneError): // also matches any invalid byte
 			return shape{}
 		case r < utf8.RuneSelf || hasOddFold(spelling):
-			upper := unicode.ToUpper(unicode.ToLower(r))
-			spelling = string(unicode.ToLower(upper))
-			sure = sure && slices.Contains(runes, upper) && slices.Contains(runes, unicode.ToLower(upper))
+			spelling = strings.ToLower(strings.ToUpper(spelling))
 		}
 		spellings = append(spellings, spelling)
 	}
 	slices.Sort(spellings)
-	return shape{spellings: slices.Compact(spellings), sure: sure}
+	return shape{spellings: slices.Compact(spellings)}
 }
 
 func sequence(parts []shape) shape {
-	run := nothing
+	run := shape{spellings: []string{""}}
 	var all []need
 	for _, part := range parts {
 		switch {
 		case part.spellings == nil:
 			all = append(all, run.need(), part.inexact)
-			run = nothing
+			run = shape{spellings: []string{""}}
 		case len(run.spellings)*len(part.spellings) > maxSpellings:
 			all = append(all, run.need())
 			run = part
 		default:
-			run = shape{spellings: product(run.spellings, part.spellings), sure: run.sure && part.sure}
+			run = shape{spellings: product(run.spellings, part.spellings)}
 		}
 	}
 	if all == nil {
 		return run
 	}
-	return shape{inexact: need{all: append(all, run.need())}}
+	return shape{inexact: allOf(append(all, run.need()))}
 }
 
 func product(heads, tails []string) []string {
@@ -224,15 +230,15 @@ func product(heads, tails []string) []string {
 }
 
 func either(branches []shape) shape {
-	union := shape{sure: true}
+	var union shape
 	exact := true
 	for _, branch := range branches {
-		exact, union.sure = exact && branch.spellings != nil, union.sure && branch.sure
+		exact = exact && branch.spellings != nil
 		union.spellings = append(union.spellings, branch.spellings...)
 		union.inexact.oneOf = append(union.inexact.oneOf, branch.need())
 	}
 	if exact && len(union.spellings) <= maxSpellings {
-		return shape{spellings: union.spellings, sure: union.sure}
+		return shape{spellings: union.spellings}
 	}
 	return shape{inexact: union.inexact}
 }

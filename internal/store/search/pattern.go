@@ -32,16 +32,18 @@ const longLine = 16 << 10
 type Pattern struct {
 	source string
 	need   need
-	// anchors are nil where any line may match.
-	anchors []anchor
-	probes  []probe
-	// re and the sieves are made on first use. A server holds a pattern for each bug, and anchors decide most.
+	probes []probe
+	// plain marks a pattern that matches wherever a probe finds its literal.
+	plain bool
+	// re and the sieves are made on first use. A server holds a pattern for each bug, and literals decide most lines.
 	re     func() *regexp.Regexp
 	sieves sync.Pool
 
 	// Only CompileText sets these.
 	invalid error
 	summary *Pattern
+	// quoted holds parts, with ASCII in lower case. A line that has them in this order matches.
+	quoted []string
 }
 
 var errEmpty = errors.New("the pattern is empty")
@@ -95,15 +97,15 @@ func compile(pattern string, ignoreCase bool) (*Pattern, error) {
 		return nil, errors.New("the pattern holds a line break, but patterns match within one line")
 	}
 	p := &Pattern{source: pattern, need: shapeOf(tree.Simplify()).need()}
-	p.anchors = p.need.anchors()
-	p.probes = newProbes(p.anchors)
-	// A pattern that parses also compiles.
+	p.probes = newProbes(p.need.anchors(nil))
+	p.plain = tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase != 0 && slices.Max(tree.Rune) <= unicode.MaxASCII
+	// What has parsed once parses again, and compiles.
 	p.re = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(prefix + pattern) })
-	program := sync.OnceValue(func() *syntax.Prog {
+	p.sieves.New = func() any {
+		tree, _ := syntax.Parse(pattern, flags)
 		program, _ := syntax.Compile(tree.Simplify())
-		return program
-	})
-	p.sieves.New = func() any { return newSieve(program()) }
+		return newSieve(program)
+	}
 	return p, nil
 }
 
@@ -150,18 +152,18 @@ type Span struct {
 // once ctx is done, so the caller checks ctx before trusting that it saw all.
 func (p *Pattern) Lines(ctx context.Context, text string) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
-		probes := p.probes
+		probes, plain := p.probes, p.plain
 		if hasOddFold(text) {
-			probes = nil
+			probes, plain = nil, false
 		}
 		candidates := newSweep(text, probes)
 		for from := 0; from < len(text) && ctx.Err() == nil; {
-			at, sure := candidates.next(from)
+			at := candidates.next(from)
 			if at == len(text) {
 				return
 			}
 			line := lineAt(text, at)
-			if (sure || p.matchLine(ctx, text[line.Start:line.End])) && !yield(line) {
+			if (plain || p.matchLine(ctx, text[line.Start:line.End])) && !yield(line) {
 				return
 			}
 			from = line.End + 1

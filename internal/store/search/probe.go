@@ -8,24 +8,24 @@ const commonBytes = " e0tosrani1-c2dlp:/.u3m45\"86f97gbkhv=y_,w"
 // probe finds a literal, in any case, by one of its bytes in one case, since
 // looking for a single byte is many times faster than looking for a string.
 type probe struct {
-	anchor
-	index  int
-	target byte
+	literal string
+	index   int
+	target  byte
 }
 
-func newProbes(anchors []anchor) []probe {
+func newProbes(literals []string) []probe {
 	var probes []probe
-	for _, a := range anchors {
-		literal, rarest := a.literal, 0
+	for _, literal := range literals {
+		rarest := 0
 		for i := range len(literal) {
 			if rarity(literal[i]) > rarity(literal[rarest]) {
 				rarest = i
 			}
 		}
 		target := literal[rarest]
-		probes = append(probes, probe{a, rarest, target})
+		probes = append(probes, probe{literal, rarest, target})
 		if 'a' <= target && target <= 'z' {
-			probes = append(probes, probe{a, rarest, target - 'a' + 'A'})
+			probes = append(probes, probe{literal, rarest, target - 'a' + 'A'})
 		}
 	}
 	return probes
@@ -80,19 +80,17 @@ func newSweep(text string, probes []probe) *sweep {
 	return s
 }
 
-// next returns the first offset, at or after from, on a line that may match, and whether it surely does.
-func (s *sweep) next(from int) (first int, sure bool) {
+// next returns the first offset, at or after from, on a line that may match.
+func (s *sweep) next(from int) int {
 	if len(s.probes) == 0 {
-		return from, false
+		return from
 	}
-	first = len(s.text)
+	first := len(s.text)
 	for i, p := range s.probes {
 		if s.found[i] < from {
 			s.found[i] = p.find(s.text, from)
 		}
-		if s.found[i] < first {
-			first, sure = s.found[i], p.sure
-		}
+		first = min(first, s.found[i])
 	}
-	return first, sure
+	return first
 }

@@ -62,17 +62,22 @@ func TestAgreesWithRegexp(t *testing.T) {
 }
 
 func TestASetAgreesWithRegexp(t *testing.T) {
-	words := []string{"disk", "DISK", " is full", " Is Full ", "pod ", "no space left on ", "é", "s", " ", "10"}
+	words := []string{"disk", "DISK", " is full", " Is Full ", "pod ", "no space left on ", "é", "s", " ", "10", "…", "."}
 	parts := rapid.SliceOfN(rapid.SampledFrom(append([]string{".*", `\s`, `\s+`, `\b`, "^", "$", "[dD]", "[dp]", "(pod|disk)", "(disk)+", "|"}, words...)), 1, 4)
 	pieces := rapid.SliceOfN(rapid.SampledFrom(append([]string{"\n", "\n", "\xff", "É"}, words...)), 0, 40)
 	seeded.Check(t, func(t *rapid.T) {
-		patterns := []*Pattern{nil}
+		var patterns []*Pattern
 		for range rapid.IntRange(0, 20).Draw(t, "patterns") {
-			pattern, err := Compile(rapid.SampledFrom([]string{"", "(?i)"}).Draw(t, "flags") + strings.Join(parts.Draw(t, "pattern"), ""))
+			source := strings.Join(parts.Draw(t, "pattern"), "")
+			pattern, err := Compile(source)
 			if err != nil {
 				t.Fatal(err)
 			}
-			patterns = append(patterns, pattern)
+			if patterns = append(patterns, pattern); rapid.Bool().Draw(t, "also as text") {
+				if typed, err := CompileText(source); err == nil {
+					patterns = append(patterns, typed, typed.InSummary())
+				}
+			}
 		}
 		set := NewSet(patterns)
 		for range 10 {
@@ -81,9 +86,13 @@ func TestASetAgreesWithRegexp(t *testing.T) {
 			for i, line := range set.Lines(context.Background(), text) {
 				got[i] = append(got[i], text[line.Start:line.End])
 			}
-			for i, pattern := range patterns[1:] {
-				if want := plainLines(regexp.MustCompile(pattern.String()), text); !slices.Equal(got[i+1], want) {
-					t.Fatalf("%q in %q: got lines %q, want %q", pattern, text, got[i+1], want)
+			for i, pattern := range patterns {
+				var want []string
+				if pattern != nil {
+					want = plainLines(pattern.re(), text)
+				}
+				if !slices.Equal(got[i], want) {
+					t.Fatalf("%q in %q: got lines %q, want %q", pattern, text, got[i], want)
 				}
 			}
 		}

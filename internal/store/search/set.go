@@ -1,7 +1,6 @@
 package search
 
 import (
-	"bytes"
 	"context"
 	"iter"
 	"slices"
@@ -26,41 +25,54 @@ type Set struct {
 
 // use says that a word stands at an offset in an anchor of a pattern.
 type use struct {
-	anchor
+	anchor          string
 	pattern, offset int
 }
 
 // NewSet prepares a search for patterns. A nil one matches nothing.
 func NewSet(patterns []*Pattern) *Set {
 	s := &Set{patterns: patterns}
-	var all []use
-	for i, p := range patterns {
-		switch {
-		case p == nil:
-		case p.anchors == nil || shortest(p.anchors) < literal.MinLength:
-			s.alone = append(s.alone, i)
-		default:
-			s.anchored = append(s.anchored, i)
-			for _, a := range p.anchors {
-				all = append(all, use{anchor: a, pattern: i})
-			}
+	shared := map[string]int{}
+	for _, p := range patterns {
+		if p != nil {
+			p.need.countLiterals(shared)
 		}
 	}
-	slices.SortFunc(all, func(a, b use) int { return strings.Compare(a.literal, b.literal) })
+	var all []use
+	for i, p := range patterns {
+		if p == nil {
+			continue
+		}
+		anchors := p.need.anchors(shared)
+		if !telling(anchors) {
+			s.alone = append(s.alone, i)
+			continue
+		}
+		s.anchored = append(s.anchored, i)
+		for _, anchor := range anchors {
+			all = append(all, use{anchor: anchor, pattern: i})
+		}
+	}
+	s.index(all)
+	return s
+}
+
+// index picks a word from each anchor.
+func (s *Set) index(all []use) {
+	slices.SortFunc(all, func(a, b use) int { return strings.Compare(a.anchor, b.anchor) })
 	var words []string
 	indexes := map[string]int{}
 	for i, u := range all {
 		// Many anchors open alike, so the word is from where one parts from its neighbours.
-		shared := max(sharedPrefix(u.literal, all[max(i-1, 0)].literal), sharedPrefix(u.literal, all[min(i+1, len(all)-1)].literal))
-		u.offset = max(0, min(shared-wordBytes/2, len(u.literal)-wordBytes))
-		word := u.literal[u.offset:min(u.offset+wordBytes, len(u.literal))]
+		common := max(sharedPrefix(u.anchor, all[max(i-1, 0)].anchor), sharedPrefix(u.anchor, all[min(i+1, len(all)-1)].anchor))
+		u.offset = max(0, min(common-wordBytes/2, len(u.anchor)-wordBytes))
+		word := u.anchor[u.offset:min(u.offset+wordBytes, len(u.anchor))]
 		if _, known := indexes[word]; !known {
 			indexes[word], words, s.uses = len(words), append(words, word), append(s.uses, nil)
 		}
 		s.uses[indexes[word]] = append(s.uses[indexes[word]], u)
 	}
 	s.words = literal.NewSet(words...)
-	return s
 }
 
 func sharedPrefix(a, b string) (length int) {
@@ -92,63 +104,39 @@ func (s *Set) Lines(ctx context.Context, text string) iter.Seq2[int, Span] {
 
 // anchoredLines reports whether it came to the end of the text.
 func (s *Set) anchoredLines(ctx context.Context, text string, yield func(int, Span) bool) bool {
-	line := candidateLine{text: text, states: make([]struct{ found, sure bool }, len(s.patterns))}
+	// found holds the patterns that have an anchor on the line.
+	var line Span
+	var found []int
+	isFound := make([]bool, len(s.patterns))
+	decide := func() bool {
+		content := text[line.Start:line.End]
+		lowered := lowerASCII(content)
+		has := func(n *need) bool { return strings.Contains(lowered, n.literal) }
+		for _, i := range found {
+			// Literals go first, which spares most patterns the memory of a sieve.
+			p := s.patterns[i]
+			if isFound[i] = false; (p.isQuotedIn(lowered) || p.need.met(has) && p.matchLine(ctx, content)) && !yield(i, line) {
+				return false
+			}
+		}
+		found = found[:0]
+		return ctx.Err() == nil
+	}
 	for at, word := range literal.Matches(s.words, text) {
 		for _, u := range s.uses[word] {
-			if at < u.offset || !hasLowerPrefix(text[at-u.offset:], u.literal) {
+			if at < u.offset || !hasLowerPrefix(text[at-u.offset:], u.anchor) {
 				continue
 			}
 			if at >= line.End {
-				if !line.decide(ctx, s.patterns, yield) {
+				if !decide() {
 					return false
 				}
-				line.Span = lineAt(text, at)
+				line = lineAt(text, at)
 			}
-			line.add(u)
+			if !isFound[u.pattern] {
+				isFound[u.pattern], found = true, append(found, u.pattern)
+			}
 		}
 	}
-	return line.decide(ctx, s.patterns, yield)
-}
-
-// candidateLine gathers the patterns that have an anchor on one line of a text.
-type candidateLine struct {
-	text string
-	Span
-	found []int
-	// states goes by pattern.
-	states  []struct{ found, sure bool }
-	lowered []byte
-}
-
-func (c *candidateLine) add(u use) {
-	state := &c.states[u.pattern]
-	if !state.found {
-		c.found = append(c.found, u.pattern)
-	}
-	state.found, state.sure = true, state.sure || u.sure
-}
-
-// decide yields the patterns that match the line, forgets all, and reports whether to go on.
-func (c *candidateLine) decide(ctx context.Context, patterns []*Pattern, yield func(int, Span) bool) bool {
-	line := c.text[c.Start:c.End]
-	c.lowered = c.lowered[:0]
-	for _, i := range c.found {
-		// Looking for the other literals first spares most patterns the memory of a sieve.
-		matches := c.states[i].sure || patterns[i].need.met(c.has) && ctx.Err() == nil && patterns[i].matchLine(ctx, line)
-		if matches && !yield(i, c.Span) {
-			return false
-		}
-		c.states[i].found, c.states[i].sure = false, false
-	}
-	c.found = c.found[:0]
-	return ctx.Err() == nil
-}
-
-func (c *candidateLine) has(n *need) bool {
-	if len(c.lowered) == 0 {
-		for i := c.Start; i < c.End; i++ {
-			c.lowered = append(c.lowered, lower(c.text[i]))
-		}
-	}
-	return bytes.Contains(c.lowered, []byte(n.literal))
+	return decide()
 }

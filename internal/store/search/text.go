@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 )
 
 // minQuoteWords keeps a word or two from matching the sentences that rules write,
@@ -25,7 +27,7 @@ func CompileText(text string) (*Pattern, error) {
 	if err := checkLength(text); err != nil {
 		return nil, err
 	}
-	expression := quote(text, regexp.QuoteMeta)
+	expression := quote(partsOf(text), regexp.QuoteMeta)
 	tree, invalid := syntax.Parse(text, syntax.Perl)
 	switch {
 	case expression == "":
@@ -41,10 +43,13 @@ func CompileText(text string) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.source, p.invalid = text, invalid
+	p.source, p.invalid, p.quoted = text, invalid, partsOf(lowerASCII(text))
 	if len(strings.Fields(text)) >= minQuoteWords {
+		text = strings.Join(strings.Fields(strings.TrimSuffix(text, ".")), " ")
 		// It fails only on a text that is longer than any summary.
-		p.summary, _ = compile(quote(strings.TrimSuffix(text, "."), anySpacing), true)
+		if p.summary, _ = compile(quote(partsOf(text), anySpacing), true); p.summary != nil {
+			p.summary.quoted = partsOf(lowerASCII(text))
+		}
 	}
 	return p, nil
 }
@@ -57,15 +62,29 @@ func (p *Pattern) NotRegexp() error { return p.invalid }
 // the text is too short to have been copied from one.
 func (p *Pattern) InSummary() *Pattern { return p.summary }
 
-// quote returns an expression for a text in which pages may have cut parts out.
-func quote(text string, literal func(string) string) string {
-	var parts []string
+// partsOf splits a text where pages may have cut something out.
+func partsOf(text string) (parts []string) {
 	for part := range strings.SplitSeq(text, "…") {
 		if part = strings.TrimSpace(part); part != "" {
-			parts = append(parts, literal(part))
+			parts = append(parts, part)
 		}
 	}
-	return strings.Join(parts, ".*")
+	return parts
+}
+
+// quote returns an expression for parts with anything between them.
+func quote(parts []string, literal func(string) string) string {
+	return strings.Join(slicex.Map(parts, literal), ".*")
+}
+
+// isQuotedIn reports whether a line, with its ASCII in lower case, holds the very text that the pattern was made from.
+func (p *Pattern) isQuotedIn(line string) (found bool) {
+	for _, part := range p.quoted {
+		if _, line, found = strings.Cut(line, part); !found {
+			break
+		}
+	}
+	return found
 }
 
 // anySpacing allows for a browser's showing each run of spaces as one.
