@@ -137,10 +137,11 @@ func (b *pageBuilder) addJSON(ordinal int32, value any) error {
 	return err
 }
 
-func (b *pageBuilder) reset() { b.text, b.spans = b.text[:0], b.spans[:0] }
-
 func (r *pageRows) addFailures(failures []ci.Failure, entries []FailureEntry) error {
-	var blocks, summaries, details pageBuilder
+	blocks, summaries, details := newPageBuilder(), newPageBuilder(), newPageBuilder()
+	defer blocks.release()
+	defer summaries.release()
+	defer details.release()
 	number := 0
 	for i := range failures {
 		failure, ordinal, start := &failures[i], entries[i].Ordinal, len(blocks.text)
@@ -152,9 +153,9 @@ func (r *pageRows) addFailures(failures []ci.Failure, entries []FailureEntry) er
 			return err
 		}
 		if searched := len(blocks.text) + len(summaries.text); i == len(failures)-1 || searched+len(details.text) >= pageBytes(number) {
-			blocks.join(&summaries)
-			blocks.join(&details)
-			r.add(failurePage, number, &blocks, searched)
+			blocks.join(summaries)
+			blocks.join(details)
+			r.add(failurePage, number, blocks, searched)
 			number++
 			blocks.reset()
 			summaries.reset()
@@ -179,7 +180,7 @@ func (r *pageRows) addTexts(kind pageKind, texts []ownedText) error {
 		at, known := placed[text.Body]
 		if !known {
 			if last := len(pages) - 1; last < 0 || len(pages[last].text) >= pageBytes(last) {
-				pages = append(pages, &pageBuilder{})
+				pages = append(pages, newPageBuilder())
 			}
 			at.page = pages[len(pages)-1]
 		}
@@ -194,6 +195,7 @@ func (r *pageRows) addTexts(kind pageKind, texts []ownedText) error {
 	}
 	for number, page := range pages {
 		r.add(kind, number, page, len(page.text))
+		page.release()
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -62,8 +63,21 @@ func (p *page) at(s span) string { return p.text[s.start:s.end] }
 
 // pageBuilder gathers a page.
 type pageBuilder struct {
-	text  []byte
-	spans []span
+	text   []byte
+	spans  []span
+	packed []byte
+}
+
+// spareBuilders saves growing a page's text anew for each run.
+var spareBuilders = sync.Pool{New: func() any { return new(pageBuilder) }}
+
+func newPageBuilder() *pageBuilder { return spareBuilders.Get().(*pageBuilder) }
+
+func (b *pageBuilder) reset() { b.text, b.spans = b.text[:0], b.spans[:0] }
+
+func (b *pageBuilder) release() {
+	b.reset()
+	spareBuilders.Put(b)
 }
 
 func (b *pageBuilder) add(ordinal int32, text string) span {
@@ -100,7 +114,10 @@ func (b *pageBuilder) compress() []byte {
 		plain = binary.AppendVarint(plain, int64(s.end-s.start))
 		previous = s.end
 	}
-	return encoder().EncodeAll(binary.LittleEndian.AppendUint32(plain, uint32(len(b.text))), nil)
+	plain = binary.LittleEndian.AppendUint32(plain, uint32(len(b.text)))
+	// Given no room, the encoder would allocate as much as the page has.
+	b.text, b.packed = plain[:len(b.text)], encoder().EncodeAll(plain, b.packed[:0])
+	return bytes.Clone(b.packed)
 }
 
 func decompress(buffer, packed []byte) ([]byte, error) {
