@@ -2,13 +2,19 @@ package store
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/history/segment"
 	"github.com/flotsam-ci/flotsam/internal/store/search"
+	"github.com/flotsam-ci/flotsam/internal/testkit/seeded"
 )
 
 func typed(t *testing.T, text string) *search.Pattern {
@@ -100,4 +106,46 @@ func TestARunThatIsReadAgainIsSearchedByItsNewTexts(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestScansAgreeWithReadingEveryText(t *testing.T) {
+	db, words := emptyStore(t), []string{"disk ", "Quota ", "is full", "exceeded ", "pod-7 ", "\n"}
+	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(words), 1, 6), func(words []string) string { return strings.Join(words, "") })
+	var runs []SearchedRun
+	texts := map[history.RunID]map[ci.Part]string{}
+	for n := range 3*minBatch + 1 {
+		analysis := analysisFailing("a")
+		failure := &analysis.Failures[0]
+		failure.Message.Body, failure.Output.Body, analysis.BuildLog.Body = text.Example(3*n), text.Example(3*n+1), text.Example(3*n+2)
+		id := mustSave(t, db, runNumbered(n), analysis)
+		runs = append(runs, SearchedRun{ID: id, Day: segment.Day(n % 3)})
+		texts[id] = map[ci.Part]string{ci.PartMessage: failure.Message.Body, ci.PartOutput: failure.Output.Body, ci.PartBuildLog: analysis.BuildLog.Body}
+	}
+	ids := slicex.Map(runs, func(run SearchedRun) history.RunID { return run.ID })
+	pieces := rapid.SampledFrom(append([]string{".*disk", `pod-\d`}, words[:len(words)-1]...))
+
+	seeded.Check(t, func(t *rapid.T) {
+		source := "(?i)" + strings.Join(rapid.SliceOfN(pieces, 1, 3).Draw(t, "pattern"), "")
+		parts := rapid.SliceOfNDistinct(rapid.SampledFrom(searchedParts), 1, 3, rapid.ID).Draw(t, "parts")
+		pattern, _ := search.Compile(source)
+		re := regexp.MustCompile(source)
+		var wantRuns []history.RunID
+		var wantFailures []history.FailureID
+		for _, id := range ids {
+			if slices.ContainsFunc(parts, func(part ci.Part) bool { return re.MatchString(texts[id][part]) }) {
+				wantRuns = append(wantRuns, id)
+			}
+			if re.MatchString(texts[id][ci.PartMessage]) {
+				wantFailures = append(wantFailures, history.NewFailureID(id, 0))
+			}
+		}
+		found, err := db.SearchRuns(t.Context(), parts, runs, pattern)
+		if slices.Sort(found); err != nil || !slices.Equal(found, wantRuns) {
+			t.Fatalf("the runs are %v, %v; want %v", found, err, wantRuns)
+		}
+		failures, err := db.MatchFailures(t.Context(), ids, []*search.Pattern{pattern})
+		if err != nil || !slices.Equal(failures[0], wantFailures) {
+			t.Fatalf("the failures are %v, %v; want %v", failures, err, wantFailures)
+		}
+	})
 }

@@ -3,6 +3,7 @@ package query_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -76,5 +77,17 @@ func TestCountingTheNewestRunsListsTheSameHits(t *testing.T) {
 	}
 	if quick.Overall.Runs >= 300 || quick.Overall.Share != 0.8 || quick.CountedSince.IsZero() {
 		t.Errorf("the first page counted %+v, since %v", quick.Overall, quick.CountedSince)
+	}
+}
+
+func TestAHitShowsTenExcerptsAndCountsTheRest(t *testing.T) {
+	q := searchable(t, []string{strings.Repeat("disk full\nretrying\n", 13)})
+	found, err := q.Search(t.Context(), query.SearchRequest{Pattern: "disk", MaxMatches: 20})
+	if err != nil || len(found.Items) != 1 {
+		t.Fatalf("%+v, %v", found, err)
+	}
+	hit := found.Items[0]
+	if len(hit.Excerpts) != 10 || hit.MoreExcerpts != 3 || hit.Excerpts[9].Lines[0].Line != 48 || hit.Excerpts[9].Test != "mounts" {
+		t.Errorf("%d more after %+v", hit.MoreExcerpts, hit.Excerpts)
 	}
 }

@@ -20,9 +20,7 @@ const (
 // NewFilter returns a bit set of the text's 4-grams, for Pattern.MayMatch. It
 // takes at most a sixteenth of the text's size, and from 32 bytes to 64 KiB.
 func NewFilter(text string) []byte {
-	if hasOddFold(text) {
-		text = strings.NewReplacer(kelvin, "k", longS, "s").Replace(text)
-	}
+	text = withoutOddFolds(text)
 	size := min(max(len(text)/textPerWord, minFilterWords), maxFilterWords)
 	words := make([]uint64, 1<<(bits.Len(uint(size))-1))
 	mask := uint32(len(words) - 1)
@@ -114,6 +112,10 @@ const (
 	kelvin = "\u212a"
 	longS  = "\u017f"
 )
+
+func withoutOddFolds(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, kelvin, "k"), longS, "s")
+}
 
 func hasOddFold(text string) bool {
 	return strings.Contains(text, kelvin) || strings.Contains(text, longS)

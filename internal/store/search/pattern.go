@@ -1,6 +1,7 @@
 // Package search matches regular expressions against logs, line by line. The
 // literals that a pattern requires rule out most texts by a small stored
 // filter, and most lines of the rest by a byte scan. A DFA sifts what is left.
+// A Set looks for the literals of many patterns at once.
 package search
 
 import (

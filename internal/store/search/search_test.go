@@ -81,7 +81,7 @@ func TestASetAgreesWithRegexp(t *testing.T) {
 		}
 		set := NewSet(patterns)
 		for range 10 {
-			text := strings.Join(pieces.Draw(t, "text"), "") + rapid.SampledFrom([]string{"", "", "", "\ndi" + longS + kelvin}).Draw(t, "end")
+			text := strings.Join(pieces.Draw(t, "text"), "") + rapid.SampledFrom([]string{"", "", "", "di" + longS + kelvin + " is full\npod disk"}).Draw(t, "end")
 			got := make([][]string, len(patterns))
 			for i, line := range set.Lines(context.Background(), text) {
 				got[i] = append(got[i], text[line.Start:line.End])

@@ -86,13 +86,10 @@ func sharedPrefix(a, b string) (length int) {
 // One pattern's lines come in order. It heeds ctx as Pattern.Lines does.
 func (s *Set) Lines(ctx context.Context, text string) iter.Seq2[int, Span] {
 	return func(yield func(int, Span) bool) {
-		alone := s.alone
-		if hasOddFold(text) {
-			alone = slices.Concat(alone, s.anchored)
-		} else if len(s.anchored) > 0 && !s.anchoredLines(ctx, text, yield) {
+		if !s.anchoredLines(ctx, text, yield) {
 			return
 		}
-		for _, i := range alone {
+		for _, i := range s.alone {
 			for line := range s.patterns[i].Lines(ctx, text) {
 				if !yield(i, line) {
 					return
@@ -102,41 +99,64 @@ func (s *Set) Lines(ctx context.Context, text string) iter.Seq2[int, Span] {
 	}
 }
 
-// anchoredLines reports whether it came to the end of the text.
+// anchoredLines and the next two methods report whether to go on.
 func (s *Set) anchoredLines(ctx context.Context, text string, yield func(int, Span) bool) bool {
-	// found holds the patterns that have an anchor on the line.
+	if len(s.anchored) == 0 {
+		return true
+	}
+	if !hasOddFold(text) {
+		return s.followAnchors(ctx, text, 0, yield)
+	}
+	// Such a letter can hide an anchor, so every pattern is tried on its line.
+	for from, more := 0, true; from < len(text); {
+		line := lineAt(text, from)
+		if hasOddFold(text[line.Start:line.End]) {
+			more = s.try(ctx, s.anchored, text, line, yield)
+		} else {
+			more = s.followAnchors(ctx, text[:line.End], line.Start, yield)
+		}
+		if from = line.End + 1; !more {
+			return false
+		}
+	}
+	return true
+}
+
+// followAnchors tries each pattern on the lines that have one of its anchors, from an offset on.
+func (s *Set) followAnchors(ctx context.Context, text string, from int, yield func(int, Span) bool) bool {
 	var line Span
 	var found []int
-	isFound := make([]bool, len(s.patterns))
-	decide := func() bool {
-		content := text[line.Start:line.End]
-		lowered := lowerASCII(content)
-		has := func(n *need) bool { return strings.Contains(lowered, n.literal) }
-		for _, i := range found {
-			// Literals go first, which spares most patterns the memory of a sieve.
-			p := s.patterns[i]
-			if isFound[i] = false; (p.isQuotedIn(lowered) || p.need.met(has) && p.matchLine(ctx, content)) && !yield(i, line) {
-				return false
-			}
-		}
-		found = found[:0]
-		return ctx.Err() == nil
-	}
-	for at, word := range literal.Matches(s.words, text) {
+	// foundBefore holds, for each pattern, the end of the last line that had one of its anchors.
+	foundBefore := make([]int32, len(s.patterns))
+	for at, word := range literal.Matches(s.words, text[from:]) {
+		at += from
 		for _, u := range s.uses[word] {
 			if at < u.offset || !hasLowerPrefix(text[at-u.offset:], u.anchor) {
 				continue
 			}
 			if at >= line.End {
-				if !decide() {
+				if !s.try(ctx, found, text, line, yield) {
 					return false
 				}
-				line = lineAt(text, at)
+				line, found = lineAt(text, at), found[:0]
 			}
-			if !isFound[u.pattern] {
-				isFound[u.pattern], found = true, append(found, u.pattern)
+			if foundBefore[u.pattern] != int32(line.End) {
+				foundBefore[u.pattern], found = int32(line.End), append(found, u.pattern)
 			}
 		}
 	}
-	return decide()
+	return s.try(ctx, found, text, line, yield)
+}
+
+// try yields those of some patterns that match a line. Their literals go first, which spares most the memory of a sieve.
+func (s *Set) try(ctx context.Context, patterns []int, text string, line Span, yield func(int, Span) bool) bool {
+	content := text[line.Start:line.End]
+	lowered := lowerASCII(withoutOddFolds(content))
+	has := func(n *need) bool { return strings.Contains(lowered, n.literal) }
+	for _, i := range patterns {
+		if p := s.patterns[i]; (p.isQuotedIn(lowered) || p.need.met(has) && p.matchLine(ctx, content)) && !yield(i, line) {
+			return false
+		}
+	}
+	return ctx.Err() == nil
 }
