@@ -167,7 +167,7 @@ func (s *Service) matchEnough(ctx context.Context, request SearchRequest, patter
 	if request.Count == "newest" {
 		step = enoughMatches * 5 / 4
 	}
-	for end := len(runs); end > 0 && *partial == ""; step *= 4 {
+	for end := len(runs); end > 0 && *partial == ""; step = nextStep(len(runs)-end, len(matched)) {
 		start := max(0, end-step)
 		found, err := s.matchRuns(ctx, pattern, parts, runs[start:end], partial)
 		if err != nil {
@@ -184,6 +184,16 @@ func (s *Service) matchEnough(ctx context.Context, request SearchRequest, patter
 		}
 	}
 	return matched, runs, nil
+}
+
+// nextStep returns how many more runs to count: as many as should make the
+// matches enough at their rate so far, and at most four times those counted.
+func nextStep(counted, matched int) int {
+	const least = 32
+	if matched == 0 || matched >= enoughMatches {
+		return 4 * counted
+	}
+	return min(4*counted, least+(enoughMatches-matched)*counted/matched*5/4)
 }
 
 // matchRuns sets partial if time runs out.

@@ -91,3 +91,11 @@ func TestAHitShowsTenExcerptsAndCountsTheRest(t *testing.T) {
 		t.Errorf("%d more after %+v", hit.MoreExcerpts, hit.Excerpts)
 	}
 }
+
+func TestCountingTheNewestRunsStopsSoonAfterEnoughMatches(t *testing.T) {
+	q := searchable(t, slices.Repeat([]string{"disk full", "disk full", "disk full", "other"}, 90))
+	found, err := q.Search(t.Context(), query.SearchRequest{Pattern: "disk", Count: "newest"})
+	if err != nil || found.Overall.Matched < 200 || found.Overall.Runs > 320 || found.CountedSince.IsZero() {
+		t.Errorf("%+v, %v", found, err)
+	}
+}
