@@ -108,7 +108,8 @@ func (s *Set) anchoredLines(ctx context.Context, text string, yield func(int, Sp
 		return s.followAnchors(ctx, text, 0, yield)
 	}
 	// Such a letter can hide an anchor, so every pattern is tried on its line.
-	for from, more := 0, true; from < len(text); {
+	for from := 0; from < len(text); {
+		var more bool
 		line := lineAt(text, from)
 		if hasOddFold(text[line.Start:line.End]) {
 			more = s.try(ctx, s.anchored, text, line, yield)
