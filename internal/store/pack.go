@@ -2,7 +2,6 @@ package store
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -138,10 +137,11 @@ func (b *pageBuilder) addJSON(ordinal int32, value any) error {
 	return err
 }
 
-func (b *pageBuilder) reset() { b.text, b.spans = b.text[:0], b.spans[:0] }
-
 func (r *pageRows) addFailures(failures []ci.Failure, entries []FailureEntry) error {
-	var blocks, summaries, details pageBuilder
+	blocks, summaries, details := newPageBuilder(), newPageBuilder(), newPageBuilder()
+	defer blocks.release()
+	defer summaries.release()
+	defer details.release()
 	number := 0
 	for i := range failures {
 		failure, ordinal, start := &failures[i], entries[i].Ordinal, len(blocks.text)
@@ -153,9 +153,9 @@ func (r *pageRows) addFailures(failures []ci.Failure, entries []FailureEntry) er
 			return err
 		}
 		if searched := len(blocks.text) + len(summaries.text); i == len(failures)-1 || searched+len(details.text) >= pageBytes(number) {
-			blocks.join(&summaries)
-			blocks.join(&details)
-			r.add(failurePage, number, &blocks, searched)
+			blocks.join(summaries)
+			blocks.join(details)
+			r.add(failurePage, number, blocks, searched)
 			number++
 			blocks.reset()
 			summaries.reset()
@@ -180,7 +180,7 @@ func (r *pageRows) addTexts(kind pageKind, texts []ownedText) error {
 		at, known := placed[text.Body]
 		if !known {
 			if last := len(pages) - 1; last < 0 || len(pages[last].text) >= pageBytes(last) {
-				pages = append(pages, &pageBuilder{})
+				pages = append(pages, newPageBuilder())
 			}
 			at.page = pages[len(pages)-1]
 		}
@@ -195,6 +195,7 @@ func (r *pageRows) addTexts(kind pageKind, texts []ownedText) error {
 	}
 	for number, page := range pages {
 		r.add(kind, number, page, len(page.text))
+		page.release()
 	}
 	return nil
 }
@@ -213,8 +214,8 @@ func (p *page) belowHeading(block span) span {
 // failure decodes the page's i-th failure, but for its output and what its entry holds. It keeps nothing of the page.
 func (p *page) failure(i int) (ci.Failure, error) {
 	var detail failureDetail
-	if err := json.Unmarshal([]byte(p.at(p.details()[i])), &detail); err != nil {
-		return ci.Failure{}, fmt.Errorf("%w: %w", errDamaged, err)
+	if err := decodeSpan(p, p.details()[i], &detail); err != nil {
+		return ci.Failure{}, err
 	}
 	block, quoting := strings.Clone(p.at(p.blocks()[i])), detail.quoting()
 	quotes := slices.Concat(detail.Quotes, []int{strings.IndexByte(block, '\n') + 1, detail.MessageSize})

@@ -2,13 +2,19 @@ package store
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/history/segment"
 	"github.com/flotsam-ci/flotsam/internal/store/search"
+	"github.com/flotsam-ci/flotsam/internal/testkit/seeded"
 )
 
 func typed(t *testing.T, text string) *search.Pattern {
@@ -52,14 +58,16 @@ func TestHitsCarryTheirFileAndLine(t *testing.T) {
 		{ci.PartOutput, "absent", ""},
 	} {
 		var got []string
-		must(t, db.FindLines(t.Context(), LineQuery{Part: c.part, Runs: []SearchedRun{{ID: id}}, Pattern: typed(t, c.text), Limit: 5}, func(hit Hit) error {
-			line := hit.Lines[0]
+		must(t, db.FindLines(t.Context(), LineQuery{Parts: []ci.Part{c.part}, Runs: []SearchedRun{{ID: id}}, Pattern: typed(t, c.text), Limit: 5}, func(hit Hit) error {
+			lines, err := hit.Lines()
+			must(t, err)
+			line := lines[0]
 			if got = append(got, fmt.Sprintf("%d %s:%d:%d", hit.Failure, line.File, line.Line, line.InnerLine)); hit.Summary {
 				got[len(got)-1] += " summary"
 			}
 			return nil
 		}))
-		runs, err := db.SearchRuns(t.Context(), c.part, []SearchedRun{{ID: id}}, typed(t, c.text))
+		runs, err := db.SearchRuns(t.Context(), []ci.Part{c.part}, []SearchedRun{{ID: id}}, typed(t, c.text))
 		must(t, err)
 		if strings.Join(got, ", ") != c.want || len(runs) != min(1, len(got)) {
 			t.Errorf("%q in %s gave %q and the runs %v, want %q", c.text, c.part, got, runs, c.want)
@@ -77,12 +85,12 @@ func TestASearchReadsEveryPageAndKeepsItsLimitAcrossThem(t *testing.T) {
 	}
 	runs := []SearchedRun{{ID: mustSave(t, db, runNumbered(1), analysis)}}
 	for _, part := range []ci.Part{ci.PartMessage, ci.PartOutput} {
-		if found, err := db.SearchRuns(t.Context(), part, runs, typed(t, "proof of c")); err != nil || len(found) != 1 {
+		if found, err := db.SearchRuns(t.Context(), []ci.Part{part}, runs, typed(t, "proof of c")); err != nil || len(found) != 1 {
 			t.Errorf("the last page of %s: %v, %v", part, found, err)
 		}
 	}
 	hits := 0
-	must(t, db.FindLines(t.Context(), LineQuery{Part: ci.PartMessage, Runs: runs, Pattern: typed(t, "message of"), Limit: 2}, func(Hit) error { hits++; return nil }))
+	must(t, db.FindLines(t.Context(), LineQuery{Parts: []ci.Part{ci.PartMessage}, Runs: runs, Pattern: typed(t, "message of"), Limit: 2}, func(Hit) error { hits++; return nil }))
 	if hits != 2 {
 		t.Errorf("%d hits", hits)
 	}
@@ -91,11 +99,53 @@ func TestASearchReadsEveryPageAndKeepsItsLimitAcrossThem(t *testing.T) {
 func TestARunThatIsReadAgainIsSearchedByItsNewTexts(t *testing.T) {
 	db := emptyStore(t)
 	for revision, name := range []string{"first", "second", "third"} {
-		run := SearchedRun{mustSave(t, db, runNumbered(1), analysisFailing(name)), int64(revision)}
+		run := SearchedRun{mustSave(t, db, runNumbered(1), analysisFailing(name)), 1, int64(revision)}
 		for range 2 {
-			if found, err := db.SearchRuns(t.Context(), ci.PartOutput, []SearchedRun{run}, typed(t, "proof of "+name)); err != nil || len(found) != 1 {
+			if found, err := db.SearchRuns(t.Context(), []ci.Part{ci.PartOutput}, []SearchedRun{run}, typed(t, "proof of "+name)); err != nil || len(found) != 1 {
 				t.Errorf("the %s reading: %v, %v", name, found, err)
 			}
 		}
 	}
+}
+
+func TestScansAgreeWithReadingEveryText(t *testing.T) {
+	db, words := emptyStore(t), []string{"disk ", "Quota ", "is full", "exceeded ", "pod-7 ", "\n"}
+	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(words), 1, 6), func(words []string) string { return strings.Join(words, "") })
+	var runs []SearchedRun
+	texts := map[history.RunID]map[ci.Part]string{}
+	for n := range 3*minBatch + 1 {
+		analysis := analysisFailing("a")
+		failure := &analysis.Failures[0]
+		failure.Message.Body, failure.Output.Body, analysis.BuildLog.Body = text.Example(3*n), text.Example(3*n+1), text.Example(3*n+2)
+		id := mustSave(t, db, runNumbered(n), analysis)
+		runs = append(runs, SearchedRun{ID: id, Day: segment.Day(n % 3)})
+		texts[id] = map[ci.Part]string{ci.PartMessage: failure.Message.Body, ci.PartOutput: failure.Output.Body, ci.PartBuildLog: analysis.BuildLog.Body}
+	}
+	ids := slicex.Map(runs, func(run SearchedRun) history.RunID { return run.ID })
+	pieces := rapid.SampledFrom(append([]string{".*disk", `pod-\d`}, words[:len(words)-1]...))
+
+	seeded.Check(t, func(t *rapid.T) {
+		source := "(?i)" + strings.Join(rapid.SliceOfN(pieces, 1, 3).Draw(t, "pattern"), "")
+		parts := rapid.SliceOfNDistinct(rapid.SampledFrom(searchedParts), 1, 3, rapid.ID).Draw(t, "parts")
+		pattern, _ := search.Compile(source)
+		re := regexp.MustCompile(source)
+		var wantRuns []history.RunID
+		var wantFailures []history.FailureID
+		for _, id := range ids {
+			if slices.ContainsFunc(parts, func(part ci.Part) bool { return re.MatchString(texts[id][part]) }) {
+				wantRuns = append(wantRuns, id)
+			}
+			if re.MatchString(texts[id][ci.PartMessage]) {
+				wantFailures = append(wantFailures, history.NewFailureID(id, 0))
+			}
+		}
+		found, err := db.SearchRuns(t.Context(), parts, runs, pattern)
+		if slices.Sort(found); err != nil || !slices.Equal(found, wantRuns) {
+			t.Fatalf("the runs are %v, %v; want %v", found, err, wantRuns)
+		}
+		failures, err := db.MatchFailures(t.Context(), ids, []*search.Pattern{pattern})
+		if err != nil || !slices.Equal(failures[0], wantFailures) {
+			t.Fatalf("the failures are %v, %v; want %v", failures, err, wantFailures)
+		}
+	})
 }

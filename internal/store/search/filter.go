@@ -20,9 +20,7 @@ const (
 // NewFilter returns a bit set of the text's 4-grams, for Pattern.MayMatch. It
 // takes at most a sixteenth of the text's size, and from 32 bytes to 64 KiB.
 func NewFilter(text string) []byte {
-	if hasOddFold(text) {
-		text = strings.NewReplacer(kelvin, "k", longS, "s").Replace(text)
-	}
+	text = withoutOddFolds(text)
 	size := min(max(len(text)/textPerWord, minFilterWords), maxFilterWords)
 	words := make([]uint64, 1<<(bits.Len(uint(size))-1))
 	mask := uint32(len(words) - 1)
@@ -61,7 +59,7 @@ func shrink(words []uint64) []uint64 {
 
 // gramBits returns the bits that a filter has if its text holds the literal.
 func gramBits(literal string) []uint32 {
-	var set []uint32
+	set := make([]uint32, 0, max(len(literal)-gramLength+1, 0))
 	var gram uint32
 	for i := range len(literal) {
 		gram = gram<<8 | uint32(symbols[literal[i]])
@@ -101,11 +99,23 @@ func lower(b byte) byte {
 	return b
 }
 
+func lowerASCII(text string) string {
+	lowered := []byte(text)
+	for i, b := range lowered {
+		lowered[i] = lower(b)
+	}
+	return string(lowered)
+}
+
 // These are the only letters outside ASCII whose case folds into it.
 const (
 	kelvin = "\u212a"
 	longS  = "\u017f"
 )
+
+func withoutOddFolds(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, kelvin, "k"), longS, "s")
+}
 
 func hasOddFold(text string) bool {
 	return strings.Contains(text, kelvin) || strings.Contains(text, longS)

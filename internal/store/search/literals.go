@@ -1,11 +1,14 @@
 package search
 
 import (
+	"math"
 	"regexp/syntax"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 )
 
 const (
@@ -24,34 +27,45 @@ type need struct {
 	oneOf   []need
 }
 
-func (n *need) inFilter(filter []byte) bool {
+// met reports whether the need is met where has says which literals are there.
+func (n *need) met(has func(*need) bool) bool {
 	for i := range n.all {
-		if !n.all[i].inFilter(filter) {
+		if !n.all[i].met(has) {
 			return false
 		}
 	}
 	for i := range n.oneOf {
-		if n.oneOf[i].inFilter(filter) {
+		if n.oneOf[i].met(has) {
 			return true
 		}
 	}
-	return len(n.oneOf) == 0 && hasBits(filter, n.bits)
+	return len(n.oneOf) == 0 && (n.literal == "" || has(n))
 }
 
-// anchors returns literals of which every matching line holds one, or nil
-// where there are none. Given a choice, it takes the longest.
-func (n *need) anchors() []string {
+// countLiterals adds one for each of the need's literals.
+func (n *need) countLiterals(counts map[string]int) {
+	counts[n.literal]++
+	for _, parts := range [][]need{n.all, n.oneOf} {
+		for i := range parts {
+			parts[i].countLiterals(counts)
+		}
+	}
+}
+
+// anchors returns literals of which every matching line holds one, or nil where there are
+// none. Given a choice, it takes few and long ones, of which shared counts few.
+func (n *need) anchors(shared map[string]int) []string {
 	if n.literal != "" {
 		return []string{n.literal}
 	}
 	var best []string
 	for i := range n.all {
-		if set := n.all[i].anchors(); worth(set) > worth(best) {
+		if set := n.all[i].anchors(shared); burden(set, shared) < burden(best, shared) {
 			best = set
 		}
 	}
 	for i := range n.oneOf {
-		set := n.oneOf[i].anchors()
+		set := n.oneOf[i].anchors(shared)
 		if set == nil {
 			return nil
 		}
@@ -60,12 +74,28 @@ func (n *need) anchors() []string {
 	return best
 }
 
-func worth(anchors []string) float64 {
-	if len(anchors) == 0 {
-		return 0
+// burden estimates how often anchors lead to a line that does not match.
+func burden(anchors []string, shared map[string]int) (sum float64) {
+	if anchors == nil {
+		return math.Inf(1)
 	}
-	shortest := slices.MinFunc(anchors, func(a, b string) int { return len(a) - len(b) })
-	return float64(len(shortest)) + 1/float64(len(anchors))
+	for _, literal := range anchors {
+		sum += float64(shared[literal]) + 1000/math.Pow(float64(len(literal)), 3)
+	}
+	return sum
+}
+
+// telling reports whether anchors are long enough for a filter and for a Set.
+func telling(anchors []string) bool {
+	return anchors != nil && !slices.ContainsFunc(anchors, func(literal string) bool { return len(literal) < gramLength })
+}
+
+// allOf leaves out the needs that rule out next to nothing, unless there are no others.
+func allOf(needs []need) need {
+	if kept := slicex.Filter(needs, func(n need) bool { return telling(n.anchors(nil)) }); len(kept) > 0 {
+		needs = slices.Clone(kept)
+	}
+	return need{all: needs}
 }
 
 // shape describes a part of a pattern: by every string that it matches, with
@@ -82,6 +112,9 @@ func (s shape) need() need {
 	var n need
 	for _, literal := range s.spellings {
 		n.oneOf = append(n.oneOf, need{literal: literal, bits: gramBits(literal)})
+	}
+	if len(n.oneOf) == 1 {
+		return n.oneOf[0]
 	}
 	return n
 }
@@ -120,6 +153,10 @@ func shapesOf(subs []*syntax.Regexp) []shape {
 }
 
 func literalShape(runes []rune, fold bool) shape {
+	// Most literals are ASCII, and have one spelling.
+	if text := string(runes); len(text) == len(runes) {
+		return shape{spellings: []string{strings.ToLower(text)}}
+	}
 	parts := make([]shape, len(runes))
 	for i, r := range runes {
 		cases := []rune{r}
@@ -148,6 +185,8 @@ func runeShape(runes []rune) shape {
 	for _, r := range runes {
 		spelling := string(r)
 		switch {
+		case r == '\n': // is in no line
+			continue
 		case spelling == string(utf8.RuneError): // also matches any invalid byte
 			return shape{}
 		case r < utf8.RuneSelf || hasOddFold(spelling):
@@ -177,7 +216,7 @@ func sequence(parts []shape) shape {
 	if all == nil {
 		return run
 	}
-	return shape{inexact: need{all: append(all, run.need())}}
+	return shape{inexact: allOf(append(all, run.need()))}
 }
 
 func product(heads, tails []string) []string {

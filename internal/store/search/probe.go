@@ -54,6 +54,9 @@ func (p probe) find(text string, from int) int {
 }
 
 func hasLowerPrefix(text, prefix string) bool {
+	if len(text) < len(prefix) {
+		return false
+	}
 	for i := range len(prefix) {
 		if lower(text[i]) != prefix[i] {
 			return false
