@@ -22,6 +22,15 @@ type stored struct {
 
 // stored can lack the runs of the last tolerated seconds.
 func (s *Service) stored(ctx context.Context, tolerated time.Duration) (all stored, err error) {
+	exact, behind := tolerated == 0, false
+	// Where runs are slow to take in, that is left to Follow, and counts as pending.
+	if have := s.current.Load(); exact && have != nil && s.following.Load() && s.slowToBuild(have.edition) {
+		revision, err := s.store.Revision(ctx)
+		if err != nil {
+			return all, err
+		}
+		tolerated, behind = maxStale, !have.revision.Covers(revision)
+	}
 	v, err := s.view(ctx, tolerated)
 	if err != nil {
 		return all, err
@@ -45,7 +54,10 @@ func (s *Service) stored(ctx context.Context, tolerated time.Duration) (all stor
 	all.groups = history.Memo(newest.Snapshot, groupsKey{}, func() int {
 		return len(slicex.Filter(newest.Groups, func(group *history.Group) bool { return newestKept(group.Failures) != nil }))
 	})
-	if tolerated > 0 {
+	if behind {
+		all.pending = 1
+	}
+	if !exact || behind {
 		return all, nil
 	}
 	board, err := v.board(ctx)
