@@ -6,23 +6,17 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/classify/signature"
 )
 
 // Catalog is an immutable list of some stored tests. It numbers them from 1, since
 // their ids can lie far apart. Its zero value is empty.
 type Catalog struct {
-	tests []*listedTest
+	tests []*Test
 	// numbers holds each id's number, in pages of which most may be missing.
 	numbers []*[catalogPage]int32
 	// byName returns the tests in the order of their names, and then of their scopes.
 	byName func() []*Test
-}
-
-type listedTest struct {
-	Test
-	folded string
 }
 
 const catalogPage = 1024
@@ -35,24 +29,24 @@ func (c Catalog) With(tests []Test) Catalog {
 	all := slices.Clone(c.tests)
 	for _, test := range tests {
 		test.SIG = signature.SIG(test.Name)
-		all = append(all, &listedTest{test, strings.ToLower(test.Scope + " " + test.Name)})
+		all = append(all, &test)
 	}
-	slices.SortFunc(all, func(a, b *listedTest) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(all, func(a, b *Test) int { return cmp.Compare(a.ID, b.ID) })
 	return newCatalog(all)
 }
 
 // Only returns the catalog without the tests that are not wanted.
 func (c Catalog) Only(wanted func(TestID) bool) Catalog {
-	unwanted := func(test *listedTest) bool { return !wanted(test.ID) }
+	unwanted := func(test *Test) bool { return !wanted(test.ID) }
 	if !slices.ContainsFunc(c.tests, unwanted) {
 		return c
 	}
 	return newCatalog(slices.DeleteFunc(slices.Clone(c.tests), unwanted))
 }
 
-func newCatalog(tests []*listedTest) Catalog {
+func newCatalog(tests []*Test) Catalog {
 	c := Catalog{tests: tests, byName: sync.OnceValue(func() []*Test {
-		byName := slicex.Map(tests, func(test *listedTest) *Test { return &test.Test })
+		byName := slices.Clone(tests)
 		slices.SortFunc(byName, func(a, b *Test) int {
 			if order := strings.Compare(a.Name, b.Name); order != 0 {
 				return order
@@ -84,10 +78,7 @@ func (c *Catalog) Number(id TestID) int32 {
 }
 
 // Numbered returns the test with a number from 1 to Len.
-func (c *Catalog) Numbered(number int) *Test { return &c.tests[number-1].Test }
-
-// FoldedName returns a listed test's scope and name in lower case, for searching.
-func (c *Catalog) FoldedName(id TestID) string { return c.tests[c.Number(id)-1].folded }
+func (c *Catalog) Numbered(number int) *Test { return c.tests[number-1] }
 
 // Test returns the test with this id, or nil. Id 0 gives a nameless test, which
 // stands in the failures of expired runs for any test that retention took too.

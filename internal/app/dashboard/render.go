@@ -72,14 +72,16 @@ func (s *site) render(w http.ResponseWriter, r *http.Request, p page) error {
 		Title: ci.Shorten(p.title, 120), Page: p.data, Mistake: p.mistake,
 		Who: auth.From(r.Context()), Sample: s.Sample, Freshness: newFreshness(status), site: s, r: r, labels: labels{},
 	}
-	var html bytes.Buffer
-	if err := s.templates[p.name]().Execute(&html, v); err != nil {
+	html := pageBuffers.Get().(*bytes.Buffer)
+	defer pageBuffers.Put(html)
+	html.Reset()
+	if err := s.templates[p.name]().Execute(html, v); err != nil {
 		return err
 	}
 	if p.mistake != nil {
 		// The mistake stands above the inputs whose labels it uses, so the first pass only collects those.
 		html.Reset()
-		if err := s.templates[p.name]().Execute(&html, v); err != nil {
+		if err := s.templates[p.name]().Execute(html, v); err != nil {
 			return err
 		}
 		if p.mistake.Conflict {
@@ -92,3 +94,6 @@ func (s *site) render(w http.ResponseWriter, r *http.Request, p page) error {
 	_, _ = html.WriteTo(w) // It fails only when the client has left.
 	return nil
 }
+
+// Growing a buffer for each page would be a fifth of all that a page allocates.
+var pageBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}

@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -65,17 +66,46 @@ func newGauge(name, help string, labels ...string) *prometheus.Desc {
 }
 
 // NewCollector returns the metrics that come from the database, and so are the same in every process.
-func NewCollector(db *store.Store) prometheus.Collector { return collector{db} }
+func NewCollector(db *store.Store) prometheus.Collector { return &collector{db: db} }
 
-type collector struct{ db *store.Store }
+type collector struct {
+	db *store.Store
 
-func (collector) Describe(out chan<- *prometheus.Desc) {
+	mu sync.Mutex
+	// unclassified is good until then.
+	unclassified float64
+	until        time.Time
+}
+
+// unclassifiedShare reads all of a day's runs, so a count of many failures stands for a minute.
+func (c *collector) unclassifiedShare(ctx context.Context) (float64, error) {
+	const many = 5000
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Now().Before(c.until) {
+		return c.unclassified, nil
+	}
+	labels, err := c.db.LabelsSince(ctx, time.Now().Add(-day))
+	if err != nil {
+		return 0, err
+	}
+	var all int
+	for _, count := range labels {
+		all += count.Failed
+	}
+	if c.unclassified = float64(labels[ci.Unclassified].Failed) / float64(max(all, 1)); all >= many {
+		c.until = time.Now().Add(time.Minute)
+	}
+	return c.unclassified, nil
+}
+
+func (*collector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{upGauge, lagGauge, pollFailingGauge, queueGauge, openGauge, setAsideGauge, unclassifiedGauge} {
 		out <- desc
 	}
 }
 
-func (c collector) Collect(out chan<- prometheus.Metric) {
+func (c *collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
 	set := func(desc *prometheus.Desc, value float64, labels ...string) {
@@ -93,13 +123,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		set(openGauge, float64(s.Open), s.Source)
 		set(setAsideGauge, float64(s.SetAside), s.Source)
 	}
-	labels, err := c.db.LabelsSince(ctx, time.Now().Add(-day))
+	share, err := c.unclassifiedShare(ctx)
 	if err == nil {
-		var all int
-		for _, count := range labels {
-			all += count.Failed
-		}
-		set(unclassifiedGauge, float64(labels[ci.Unclassified].Failed)/float64(max(all, 1)))
+		set(unclassifiedGauge, share)
 	}
 	set(upGauge, oneIf(err == nil && progressErr == nil))
 }

@@ -56,7 +56,7 @@ func Handler(opts Options) http.Handler {
 	// A badge's address holds a key of its own.
 	open.Handle("/badges/*", detached(opts.API))
 
-	guarded := open.With(opts.Guard.Protect, takeTurns(2*runtime.GOMAXPROCS(0)))
+	guarded := open.With(opts.Guard.Protect, takeTurns(runtime.GOMAXPROCS(0)+1))
 	for path, handler := range opts.Guarded {
 		guarded.Handle(path, handler)
 	}

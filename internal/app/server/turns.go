@@ -7,7 +7,7 @@ import (
 )
 
 // longestTurn is how long a request can keep others waiting. One that takes longer, such as a search, goes on beside them.
-const longestTurn = 50 * time.Millisecond
+const longestTurn = 150 * time.Millisecond
 
 // takeTurns lets so many readers in at once, in the order in which they came. Sharing the cores among all
 // would send a request to the back of the queue after each query, and make the heavier pages many times slower.

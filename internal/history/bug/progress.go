@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -49,6 +50,9 @@ func (e *Evidence) StillFailing() bool {
 	return e.Past.Own+len(e.own) > 0 && progress.QuietRuns < progress.NeededRuns
 }
 
+// A bug can have a sample for every run, and thousands are counted in a row.
+var sampleBuffers = sync.Pool{New: func() any { return new([]flake.Sample) }}
+
 func (e *Evidence) countRuns() *runCounts {
 	counts := &runCounts{jobs: e.pastByJob(), versioned: e.Past.Versioned}
 	earlier := make([]flake.Seen, len(counts.jobs))
@@ -59,7 +63,10 @@ func (e *Evidence) countRuns() *runCounts {
 		}
 		earlier[i] = job.Seen
 	}
-	baseline := flake.NewBaseline(earlier, e.sample(counts))
+	samples := sampleBuffers.Get().(*[]flake.Sample)
+	defer sampleBuffers.Put(samples)
+	*samples = e.sample(counts, (*samples)[:0])
+	baseline := flake.NewBaseline(earlier, *samples)
 	p := &counts.Progress
 	p.Before, p.NeededRuns = baseline.Rate, flake.NeededRuns(baseline.Rate.Rate)
 	for i := range counts.jobs {
@@ -110,8 +117,8 @@ const (
 	failedOtherwise
 )
 
-// sample returns the runs without the fix, and adds the clean and quiet ones to counts.
-func (e *Evidence) sample(counts *runCounts) (before []flake.Sample) {
+// sample appends the runs without the fix to before, and adds the clean and quiet ones to counts.
+func (e *Evidence) sample(counts *runCounts, before []flake.Sample) []flake.Sample {
 	shows, lastShown := e.markRuns()
 	if lastShown >= 0 {
 		for i := range counts.jobs {

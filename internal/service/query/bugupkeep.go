@@ -149,14 +149,17 @@ func (v *view) refreshStates(ctx context.Context) error {
 	}
 	shared, kept, key, public := v.caches, &v.bugs.boards[v.audience()], v.statesKey(), v.public
 	for bugs := range slices.Chunk(list.bugs, 4) {
-		if v = s.present(s.current.Load().edition, public); v.caches != shared {
+		newest := s.present(s.current.Load().edition, public)
+		if newest.caches != shared {
 			return nil
 		}
-		some, err := v.statesOf(ctx, list, known, bugs)
+		giveWay := s.noteReaders()
+		some, err := newest.statesOf(ctx, list, known, bugs)
 		if err != nil {
 			return err
 		}
 		maps.Copy(states.ByID, some)
+		giveWay(ctx)
 	}
 	kept.mu.Lock()
 	for id, state := range kept.states.ByID {
@@ -167,7 +170,7 @@ func (v *view) refreshStates(ctx context.Context) error {
 	}
 	kept.states = states
 	kept.mu.Unlock()
-	if err := v.warmBugs(ctx); err != nil {
+	if err := s.present(s.current.Load().edition, public).warmBugs(ctx); err != nil {
 		return err
 	}
 	return store.SaveTotals(ctx, s.store, key, totalsVersion, states)

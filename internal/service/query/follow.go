@@ -14,6 +14,10 @@ import (
 
 // CatchUp makes later answers hold every run stored so far. It works out the usual answers first, so that readers need not.
 func (s *Service) CatchUp(ctx context.Context) error {
+	return inTurn(ctx, s.largeWork, func() error { return s.catchUp(ctx) })
+}
+
+func (s *Service) catchUp(ctx context.Context) error {
 	next, err := s.load(ctx, 0)
 	if err != nil {
 		return err
@@ -94,7 +98,20 @@ func wake(worker chan struct{}) {
 	}
 }
 
-// followBugs works out the bugs' states where requests don't. That takes at most a tenth of one core, unless somebody waits for it.
+// noteReaders is for the start of a step of background work. If readers come during the step, the function that it returns leaves them the core for a while.
+func (s *Service) noteReaders() (giveWay func(context.Context)) {
+	began, before := time.Now(), s.questions.Load()
+	return func(ctx context.Context) {
+		if s.questions.Load() > before {
+			select {
+			case <-ctx.Done():
+			case <-time.After(5 * time.Since(began)):
+			}
+		}
+	}
+}
+
+// followBugs works out the bugs' states where requests don't. It then pauses, unless somebody waits for it.
 func (s *Service) followBugs(ctx context.Context, logger *slog.Logger) {
 	for {
 		select {
@@ -113,7 +130,7 @@ func (s *Service) followBugs(ctx context.Context, logger *slog.Logger) {
 		select {
 		case <-ctx.Done():
 		case <-s.bugsAwaited:
-		case <-time.After(min(10*time.Since(began), 2*time.Minute)):
+		case <-time.After(min(10*time.Since(began), time.Minute)):
 		}
 	}
 }

@@ -43,6 +43,7 @@ func (s *Service) scope(ctx context.Context, f Filter) (*scope, error) {
 
 // scopeOnDays is scope for a question about something that shows on few days. If days is not nil, no other older week is read.
 func (s *Service) scopeOnDays(ctx context.Context, f Filter, days func(*view) ([]segment.Day, error)) (*scope, error) {
+	s.questions.Add(1)
 	v, err := s.view(ctx, maxStale)
 	if err != nil {
 		return nil, err

@@ -23,7 +23,7 @@ const (
 	// gets the newest, unless more runs are waiting to be read anyway.
 	quickToBuild = 50_000
 	// Otherwise Follow takes in new runs, and a request waits for them only if
-	// history was last current more than maxStale ago.
+	// history was last current more than maxStale ago, or ten times that while Follow runs.
 	maxStale = 30 * time.Second
 	// Follow pauses for ten times as long as it worked, within these bounds.
 	shortestPause, longestPause = 3 * time.Second, 10 * time.Second
@@ -51,6 +51,8 @@ type Service struct {
 	current atomic.Pointer[loaded]
 	// building lets one large window be built at a time, which bounds their memory.
 	building chan struct{}
+	// largeWork does the same for whole jobs that hold a second window as large as the live one. It is taken before any cache's entry for a window.
+	largeWork chan struct{}
 	// publicAsked is set once anyone has asked about the public runs alone.
 	publicAsked atomic.Bool
 	// olderChanged wakes Follow's work on the older weeks.
@@ -58,6 +60,8 @@ type Service struct {
 	// bugsChanged wakes its work on the bugs' states, and bugsAwaited ends the pause after that.
 	bugsChanged, bugsAwaited chan struct{}
 	following                atomic.Bool
+	// questions counts those that were asked about a range, by which background work notices readers.
+	questions atomic.Int64
 	// applying counts the calls of Apply that are under way.
 	applying atomic.Int32
 
@@ -88,7 +92,7 @@ type loaded struct {
 func New(db *store.Store, options Options) *Service {
 	s := &Service{
 		store: db, jobs: options.Jobs, now: options.Now, wide: wideWeight, lookups: newLookups(options.Changes),
-		newest: make(chan *edition, 1), building: make(chan struct{}, 1), olderChanged: make(chan struct{}, 1),
+		newest: make(chan *edition, 1), building: make(chan struct{}, 1), largeWork: make(chan struct{}, 1), olderChanged: make(chan struct{}, 1),
 		bugsChanged: make(chan struct{}, 1), bugsAwaited: make(chan struct{}, 1),
 	}
 	if s.now == nil {
@@ -172,6 +176,10 @@ func (s *Service) load(ctx context.Context, tolerated time.Duration) (next *load
 	if have != nil && have.revision.Covers(revision) {
 		return &loaded{have.edition, asked}, nil
 	}
+	if have != nil && s.following.Load() && s.slowToBuild(have.edition) {
+		// Follow is only slow under load, and a request that built a window beside it would make that worse.
+		tolerated *= 10
+	}
 	if have != nil && have.revision.Epoch == revision.Epoch && asked.Sub(have.at) < tolerated {
 		corrected, err := s.correctedSince(ctx, have.edition, revision)
 		if err != nil {
@@ -254,5 +262,16 @@ func (s *Service) publish(next *loaded) {
 		if s.current.CompareAndSwap(have, next) {
 			return
 		}
+	}
+}
+
+// inTurn runs work while it holds the one token of a channel.
+func inTurn(ctx context.Context, token chan struct{}, work func() error) error {
+	select {
+	case token <- struct{}{}:
+		defer func() { <-token }()
+		return work()
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }

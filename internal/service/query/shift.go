@@ -96,7 +96,11 @@ func (v *view) pastShift(ctx context.Context, q ShiftQuery, filter history.Filte
 	// Suspects that could not be looked up are tried again after a while.
 	of := stamp(v.windowStamp(math.MinInt32, noEnd)).with(v.bugs.required.Load(), v.service.Now().Truncate(2*retryLookup).Unix())
 	shift, err := remembered(v.sums, shiftKey{q, filter, IsPublicOnly(ctx)}, of, func() (*Shift, int, error) {
-		shift, err := v.service.newShift(ctx, q)
+		var shift *Shift
+		err := inTurn(ctx, v.service.largeWork, func() (err error) {
+			shift, err = v.service.newShift(ctx, q)
+			return err
+		})
 		if err != nil {
 			return nil, 0, err
 		}

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -135,8 +136,8 @@ func testsWithWords(snapshot *history.Snapshot, words string) *roaring.Bitmap {
 	return history.MemoDetail(snapshot, wordsKey(words), func() *roaring.Bitmap {
 		wanted, tests := foldedWords(words), roaring.New()
 		for number := range snapshot.Len() {
-			if id := snapshot.Numbered(number + 1).ID; holdsAll(snapshot.FoldedName(id), wanted) {
-				tests.Add(uint32(id))
+			if test := snapshot.Numbered(number + 1); holdsAll(strings.ToLower(test.Scope+" "+test.Name), wanted) {
+				tests.Add(uint32(test.ID))
 			}
 		}
 		return tests

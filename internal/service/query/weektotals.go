@@ -148,6 +148,13 @@ func (v *view) storeOlder(ctx context.Context) error {
 }
 
 func (in *scope) storeWeek(of stretch, i int) error {
+	in.lastWeek = nil
+	if err := inTurn(in.ctx, in.view.service.largeWork, func() error {
+		_, err := in.view.seal(in.ctx, of.weeks[i])
+		return err
+	}); err != nil {
+		return err
+	}
 	week, err := in.week(of, of.weeks[i])
 	if err != nil {
 		return err

@@ -156,16 +156,20 @@ func keptTotals[Totals any](ctx context.Context, v *view, kind string, day segme
 type indexer func([]*history.Record, history.Catalog) *history.Snapshot
 
 // build makes one large window at a time, and first drops what there is no room for beside it.
-func (v *view) build(ctx context.Context, from, to segment.Day, index indexer) (*window, error) {
-	if weight := weightOf(v.between(from, to)); weight > v.service.wide {
-		select {
-		case v.service.building <- struct{}{}:
-			defer func() { <-v.service.building }()
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-		v.large.Shrink(largeWeight - weight)
+func (v *view) build(ctx context.Context, from, to segment.Day, index indexer) (built *window, err error) {
+	weight := weightOf(v.between(from, to))
+	if weight <= v.service.wide {
+		return v.load(ctx, from, to, index)
 	}
+	err = inTurn(ctx, v.service.building, func() (err error) {
+		v.large.Shrink(largeWeight - weight)
+		built, err = v.load(ctx, from, to, index)
+		return err
+	})
+	return built, err
+}
+
+func (v *view) load(ctx context.Context, from, to segment.Day, index indexer) (*window, error) {
 	segments, err := v.segments.Load(ctx, v.between(from, to))
 	if err != nil {
 		return nil, err
