@@ -61,11 +61,13 @@ func (c *Cache[Key, Value]) Get(key Key, stamp uint64, compute func() (value Val
 	return value, err
 }
 
-// Shrink drops values until the rest weigh no more than a weight.
-func (c *Cache[Key, Value]) Shrink(weight int) {
+// Shrink drops values until the rest weigh no more than a weight, and returns what those weighed.
+func (c *Cache[Key, Value]) Shrink(weight int) (dropped int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	before := c.weight
 	c.shrink(weight, 0)
+	return before - c.weight
 }
 
 func (c *Cache[Key, Value]) shrink(weight, keep int) {

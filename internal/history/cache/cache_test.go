@@ -31,3 +31,15 @@ func TestWhatIsComputedAgain(t *testing.T) {
 		t.Errorf("computed %s, want %s", computed, want)
 	}
 }
+
+func TestShrinkingDropsWhatWasAskedForLongestAgo(t *testing.T) {
+	c := cache.New[int, int](10)
+	for key := range 3 {
+		_, _ = c.Get(key, 0, func() (int, int, error) { return key, 3, nil })
+	}
+	c.Peek(0, 0)
+	dropped := c.Shrink(4)
+	if _, kept := c.Peek(0, 0); dropped != 6 || !kept || c.Shrink(-1) != 3 {
+		t.Errorf("dropped %d; kept the last asked for: %v", dropped, kept)
+	}
+}

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"math"
+	"runtime"
 	"slices"
 	"time"
 
@@ -162,7 +163,10 @@ func (v *view) build(ctx context.Context, from, to segment.Day, index indexer) (
 		return v.load(ctx, from, to, index)
 	}
 	err = inTurn(ctx, v.service.building, func() (err error) {
-		v.large.Shrink(largeWeight - weight)
+		if v.large.Shrink(largeWeight-weight) > largeWeight/2 {
+			// A collection that is under way would keep what was dropped until the window is built.
+			runtime.GC()
+		}
 		built, err = v.load(ctx, from, to, index)
 		return err
 	})
