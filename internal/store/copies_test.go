@@ -157,3 +157,29 @@ func TestADeletedRunLeavesNothingAndStaysOut(t *testing.T) {
 		t.Error("the other run or the audit log is wrong")
 	}
 }
+
+func TestDeletingARunWithNoNameOfItsOwnPrunesNothingButItsSignatures(t *testing.T) {
+	db := emptyStore(t)
+	earlier := runNumbered(1)
+	earlier.Started, earlier.Finished = earlier.Started.AddDate(0, 0, -1), earlier.Finished.AddDate(0, 0, -1)
+	mustSave(t, db, earlier, analysisFailing("a", "b"))
+	must(t, db.DeleteRuns(t.Context(), []history.RunID{mustSave(t, db, runNumbered(2), analysisFailing("unused"))}))
+	analysis := analysisFailing("a", "b")
+	analysis.Failures[1].Signature = ci.Signature{Group: 77, Text: "zealous secret"}
+	id := mustSave(t, db, runNumbered(3), analysis)
+	must(t, db.buildSegments(t.Context()))
+	must(t, db.DeleteRun(t.Context(), "admin", id))
+
+	if strings.Contains(everything(t, db), "zealous") {
+		t.Error("its own signature is still stored")
+	}
+	if ask[string](t, db, `SELECT signature FROM groups WHERE id = $1`, int64(analysis.Failures[0].Signature.Group)) == "" {
+		t.Error("the signature that another day's run has is gone")
+	}
+	if ask[int](t, db, `SELECT count(*) FROM tests WHERE name = 'unused'`) != 1 {
+		t.Error("it read every run, and pruned")
+	}
+	if mustSave(t, db, runNumbered(4), analysis); ask[string](t, db, `SELECT signature FROM groups WHERE id = 77`) != "zealous secret" {
+		t.Error("a later run with that cause has no signature")
+	}
+}

@@ -18,18 +18,20 @@ type inUse struct {
 	groups roaring64.Bitmap
 }
 
+func newInUse() *inUse { return &inUse{sets: map[SetID]bool{}} }
+
 // Prune deletes the test names, sets of tests and groups that nothing refers to any more.
 // It reads every run's row, so call it seldom. Writers of runs wait only for its last step.
 func (s *Store) Prune(ctx context.Context) error {
 	var written int64
-	used := &inUse{sets: map[SetID]bool{}}
+	used := newInUse()
 	for _, step := range []func(context.Context) error{
 		s.pruneSegments,
 		// With writers held off, every run up to written is committed.
 		s.withoutWriters(func(tx pgx.Tx) error { return tx.QueryRow(ctx, `SELECT nextval('run_writes')`).Scan(&written) }),
-		func(ctx context.Context) error { return used.addRuns(ctx, s.pool, -1) },
+		func(ctx context.Context) error { return used.addRuns(ctx, s.pool, `true`) },
 		s.withoutWriters(func(tx pgx.Tx) error {
-			if err := used.addRuns(ctx, tx, written); err != nil {
+			if err := used.addRuns(ctx, tx, `written > $1`, written); err != nil {
 				return err
 			}
 			return used.deleteOthers(ctx, tx)
@@ -55,13 +57,13 @@ func (s *Store) withoutWriters(work func(pgx.Tx) error) func(context.Context) er
 	}
 }
 
-// addRuns takes in the runs that were written after a point.
-func (u *inUse) addRuns(ctx context.Context, db querier, after int64) error {
+// addRuns takes in the runs that meet an SQL condition.
+func (u *inUse) addRuns(ctx context.Context, db querier, condition string, args ...any) error {
 	var unread []SetID
 	var listed, skipped SetID
 	var tests []uint32
 	var groups []uint64
-	rows, _ := db.Query(ctx, `SELECT listed_set, skipped_set, other_tests, group_ids FROM runs WHERE written > $1`, after)
+	rows, _ := db.Query(ctx, `SELECT listed_set, skipped_set, other_tests, group_ids FROM runs WHERE `+condition, args...)
 	if _, err := pgx.ForEachRow(rows, []any{&listed, &skipped, &tests, &groups}, func() error {
 		for _, set := range []SetID{listed, skipped} {
 			if !u.sets[set] {

@@ -2,12 +2,8 @@ package store
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
-	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
 )
 
@@ -42,58 +38,4 @@ func (w *runWriter) remove(ctx context.Context, ids []history.RunID, expired boo
 	}
 	_, err = w.tx.Exec(ctx, `DELETE FROM runs WHERE id = ANY($1)`, ids)
 	return err
-}
-
-// DeleteRun removes a run for good: its texts, the test names and signatures that no other
-// run has, and its summaries from handoffs. SaveRun refuses it from then on, from any source.
-func (s *Store) DeleteRun(ctx context.Context, actor string, id history.RunID) error {
-	err := s.changeRuns(ctx, func(w *runWriter) error {
-		// The lock that SaveRun takes first, so that no copy slips in meanwhile.
-		if _, err := w.tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended(job || '/' || build_id, 0)) FROM runs WHERE id = $1`, id); err != nil {
-			return err
-		}
-		run, err := lockRun(ctx, w.tx, id)
-		if err != nil {
-			return err
-		}
-		failures, err := loadFailures(ctx, w.tx, id, run.Failures)
-		if err != nil && !errors.Is(err, errDamaged) {
-			return err
-		}
-		if _, err := w.tx.Exec(ctx, `INSERT INTO deleted_runs SELECT $2, $3, $4, source, path, scope FROM run_places WHERE run_id = $1`,
-			id, run.Started, run.Job, run.BuildID); err != nil {
-			return err
-		}
-		return errors.Join(
-			w.remove(ctx, []history.RunID{id}, false),
-			w.forgetGroups(ctx, run, failures),
-			Audit(ctx, w.tx, Act{Actor: actor, Action: "delete run", Subject: run.Source + "/" + run.Path}),
-		)
-	})
-	if err != nil {
-		return err
-	}
-	return s.Prune(ctx)
-}
-
-// forgetGroups takes out what is quoted elsewhere of the causes that only a deleted run had.
-// Prune alone would keep the signature of a group that people attached something to.
-func (w *runWriter) forgetGroups(ctx context.Context, run *StoredRun, failures []ci.Failure) error {
-	rows, _ := w.tx.Query(ctx, `UPDATE groups SET signature = '' WHERE id IN (
-		SELECT unnest($1::bigint[]) EXCEPT SELECT unnest(group_ids) FROM runs WHERE group_ids && $1) RETURNING id`, groupsOf(run.Failures))
-	alone, err := pgx.CollectRows(rows, pgx.RowTo[int64])
-	if err != nil {
-		return err
-	}
-	gone := map[ci.GroupID]bool{}
-	for _, id := range alone {
-		gone[ci.GroupID(id)] = true
-	}
-	var summaries []string
-	for i := range failures {
-		if gone[failures[i].Signature.Group] {
-			summaries = append(summaries, failures[i].Verdict.Summary)
-		}
-	}
-	return rewriteColumn(ctx, w.tx, "handoffs", "report", replacerOf(summaries, "(deleted)").Replace)
 }

@@ -29,7 +29,7 @@ func (s *Service) bugBoard(ctx context.Context) (*view, *bugBoard, error) {
 	return v, board, err
 }
 
-// board has every write of a bug. Where bugs are slow to gather, their states can lack the runs and corrections of the last minute.
+// board has every write of a bug. Where bugs are slow to gather, their states can lack the runs and corrections of the last few minutes.
 func (v *view) board(ctx context.Context) (board *bugBoard, err error) {
 	parts := boardParts{overlay: v.overlay, older: v.olderStamp()}
 	if parts.list, err = v.bugList(ctx); err != nil {

@@ -18,7 +18,7 @@ import (
 // The limits on what a page of hits shows.
 const (
 	maxExcerpts     = 10
-	maxExcerptBytes = 16 << 20
+	maxExcerptBytes = 64 << 20
 	maxLineBytes    = 1000
 	maxLineMarks    = 20
 )

@@ -97,10 +97,17 @@ func (v *view) pastShift(ctx context.Context, q ShiftQuery, filter history.Filte
 	of := stamp(v.windowStamp(math.MinInt32, noEnd)).with(v.bugs.required.Load(), v.service.Now().Truncate(2*retryLookup).Unix())
 	shift, err := remembered(v.sums, shiftKey{q, filter, IsPublicOnly(ctx)}, of, func() (*Shift, int, error) {
 		var shift *Shift
-		err := inTurn(ctx, v.service.largeWork, func() (err error) {
+		work := func() (err error) {
 			shift, err = v.service.newShift(ctx, q)
 			return err
-		})
+		}
+		var err error
+		if filter.Since.Before(v.liveFrom.Start()) {
+			// Older weeks can take too long to keep new runs and corrections waiting.
+			err = work()
+		} else {
+			err = inTurn(ctx, v.service.largeWork, work)
+		}
 		if err != nil {
 			return nil, 0, err
 		}
