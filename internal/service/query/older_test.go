@@ -248,6 +248,7 @@ func TestALongRangeReadsNoOlderRunsOnceTheirTotalsAreStored(t *testing.T) {
 	for name, count := range map[string]int{
 		"shift":    got(d.Shift(ctx, query.ShiftQuery{Filter: query.Filter{Since: "all", Platform: "aws"}})).FailedRuns,
 		"label":    got(d.Failures(ctx, query.FailuresQuery{Filter: query.Filter{Since: "all", Label: ci.InfraError}, Page: query.Page{Limit: 1}})).Total,
+		"red runs": got(d.Runs(ctx, query.RunsQuery{Filter: all, Result: ci.RunFailure, Page: query.Page{Limit: 1}})).Total,
 		"groups":   got(d.Groups(ctx, query.GroupsQuery{Filter: all})).Items[0].Failures,
 		"jobs":     got(d.Jobs(ctx, query.JobsQuery{Filter: all})).Items[0].Failed.Failures,
 		"tests":    test.Failed,

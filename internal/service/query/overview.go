@@ -17,9 +17,10 @@ import (
 type overview struct {
 	week segment.Day
 	runTotals
-	// storedRuns and storedFailures are the lengths of the lists.
-	storedRuns, storedFailures int
-	hours                      []hourCount
+	// storedRuns and storedFailures are the lengths of the lists. The first goes by runResults.
+	storedRuns     [len(runResults)]int
+	storedFailures int
+	hours          []hourCount
 	// outages is newest first.
 	outages []Outage
 }
@@ -31,7 +32,10 @@ type hourCount struct{ hour, label, causes int32 }
 type runTotals struct{ runs, failed, infra int }
 
 func (o *overview) Code(c *segment.Coder) {
-	segment.Int(c, &o.runs, &o.failed, &o.infra, &o.storedRuns, &o.storedFailures)
+	segment.Int(c, &o.runs, &o.failed, &o.infra, &o.storedFailures)
+	for i := range o.storedRuns {
+		segment.Int(c, &o.storedRuns[i])
+	}
 	segment.List(c, &o.hours, func(n *hourCount) { segment.Int(c, &n.hour, &n.label, &n.causes) })
 	segment.List(c, &o.outages, func(outage *Outage) {
 		segment.Time(c, &outage.Start)
@@ -43,9 +47,9 @@ func (o *overview) Code(c *segment.Coder) {
 }
 
 func overviewOf(week *scope) *overview {
-	o := &overview{
-		runTotals:  week.runTotals(),
-		storedRuns: RunsQuery{}.listing(week).count(), storedFailures: FailuresQuery{}.listing(week, 0).count(),
+	o := &overview{runTotals: week.runTotals(), storedFailures: FailuresQuery{}.listing(week, 0).count()}
+	for i, result := range runResults {
+		o.storedRuns[i] = RunsQuery{Result: result}.listing(week).count()
 	}
 	causes := map[hourCount]int32{}
 	for failure := range week.CausesIn(week.filter) {
@@ -147,7 +151,10 @@ func (in *scope) countOverviews(count func(*overview) int) counter {
 	}
 }
 
-func storedRunsOf(o *overview) int { return o.storedRuns }
+// countRuns counts the stored runs with one of runResults.
+func (in *scope) countRuns(result ci.RunResult) counter {
+	return in.countOverviews(func(o *overview) int { return o.storedRuns[slices.Index(runResults[:], result)] })
+}
 
 // withoutFailureFilter drops the label and the SIG, which narrow failures and change no count of runs or of a test's results.
 func (in *scope) withoutFailureFilter() *scope {

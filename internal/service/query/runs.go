@@ -95,9 +95,12 @@ type RunsQuery struct {
 	BuildID string       `query:"build_id" doc:"It lifts the default of since."`
 }
 
+// runResults are those that a list can be narrowed to. The first stands for all.
+var runResults = [...]ci.RunResult{"", ci.RunSuccess, ci.RunFailure, ci.RunAborted, ci.RunError, ci.RunUnknown}
+
 // Runs lists runs, newest first.
 func (s *Service) Runs(ctx context.Context, q RunsQuery) (List[Run], error) {
-	if !slices.Contains([]ci.RunResult{"", ci.RunSuccess, ci.RunFailure, ci.RunAborted, ci.RunError, ci.RunUnknown}, q.Result) {
+	if !slices.Contains(runResults[:], q.Result) {
 		return List[Run]{}, invalid("result", "it must be success, failure, aborted, error or unknown")
 	}
 	if q.Since == "" && q.BuildID != "" {
@@ -117,8 +120,8 @@ func (s *Service) Runs(ctx context.Context, q RunsQuery) (List[Run], error) {
 	}
 	page := q.Page
 	var countOlder counter
-	if q.Filter, q.Page = (Filter{}), (Page{}); q == (RunsQuery{}) {
-		countOlder = in.countOverviews(storedRunsOf)
+	if q.Filter, q.Page = (Filter{}), (Page{}); q == (RunsQuery{Result: q.Result}) {
+		countOlder = in.countRuns(q.Result)
 	}
 	list, err := pageBack(in, q, countOlder, page, func(part *scope) (listing[Run], error) { return q.listing(part), nil })
 	return list, cmp.Or(err, s.addSummaries(ctx, list.Items))

@@ -224,7 +224,7 @@ const maxOlderRuns = 50_000
 func (in *scope) storedRuns() ([]*history.Run, error) {
 	runs := in.kept()
 	newest := len(runs)
-	counts, err := in.withoutFailureFilter().countOverviews(storedRunsOf)()
+	counts, err := in.withoutFailureFilter().countRuns("")()
 	if err != nil {
 		return nil, err
 	}
