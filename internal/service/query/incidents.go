@@ -38,6 +38,7 @@ type IncidentDetail struct {
 	ConsequenceGroups []Group `json:"consequence_groups" doc:"At most 50."`
 	Breakdown
 	Window      Window               `json:"window" doc:"The time that its counts and rates cover."`
+	Narrowed    bool                 `json:"narrowed,omitempty" doc:"The window is shorter than the range asked for, since incidents cover only the last weeks."`
 	Private     bool                 `json:"private,omitempty" doc:"Some of its runs are from a private source."`
 	Corrections []history.Correction `json:"corrections" doc:"The splits and merges in force on it, newest first."`
 	// Latest is nil where retention has taken the example's text.
@@ -73,6 +74,7 @@ func (s *Service) Incident(ctx context.Context, id incident.ID, f Filter) (*Inci
 	if err != nil {
 		return nil, err
 	}
+	narrowed := len(d.older) > 0
 	d.withoutOlder()
 	var row *ranked
 	if member := incident.In(d.Snapshot).Member(d.Group(group), at); member != nil {
@@ -87,7 +89,12 @@ func (s *Service) Incident(ctx context.Context, id incident.ID, f Filter) (*Inci
 	if row == nil {
 		return nil, notFound("incident", id)
 	}
-	return s.incidentDetail(ctx, d, row)
+	detail, err := s.incidentDetail(ctx, d, row)
+	if err != nil {
+		return nil, err
+	}
+	detail.Narrowed = narrowed
+	return detail, nil
 }
 
 func (s *Service) incidentDetail(ctx context.Context, d *shiftScope, row *ranked) (*IncidentDetail, error) {

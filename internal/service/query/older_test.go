@@ -267,7 +267,7 @@ func TestAnIncidentsRatesCoverTheWeeksOfItsFailures(t *testing.T) {
 	}
 	d.Narrow()
 	found := got(d.Incident(t.Context(), incident.ID(groupOf("apples").String()), query.Filter{Since: "all"}))
-	if days := int(time.Since(found.Window.From).Hours() / hoursInDay); found.ByJob[0].Rate.Rate != 1 || found.Failures < days || found.Failures > days+1 || found.Groups[0].Failures != found.Failures {
+	if days := int(time.Since(found.Window.From).Hours() / hoursInDay); !found.Narrowed || found.ByJob[0].Rate.Rate != 1 || found.Failures < days || found.Failures > days+1 || found.Groups[0].Failures != found.Failures {
 		t.Errorf("since %v: %d failures, by job %+v, in its group %d", found.Window.From, found.Failures, found.ByJob, found.Groups[0].Failures)
 	}
 }
