@@ -138,11 +138,7 @@ func (s *Service) Compare(ctx context.Context, q CompareQuery) (*Comparison, err
 
 // tableOf counts a range's runs as they are judged today. To rewind to its end would take a snapshot of its own.
 func (s *Service) tableOf(ctx context.Context, f Filter) (*testTable, error) {
-	v, err := s.view(ctx, maxStale)
-	if err != nil {
-		return nil, err
-	}
-	filter, err := f.resolve(v.now)
+	v, filter, err := s.resolve(ctx, f)
 	if err != nil {
 		return nil, err
 	}

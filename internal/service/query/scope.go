@@ -37,6 +37,16 @@ type scope struct {
 	leftOut int
 }
 
+// resolve returns the present, and a filter whose ages count back from it.
+func (s *Service) resolve(ctx context.Context, f Filter) (*view, history.Filter, error) {
+	v, err := s.view(ctx, maxStale)
+	if err != nil {
+		return nil, history.Filter{}, err
+	}
+	filter, err := f.resolve(v.now)
+	return v, filter, err
+}
+
 func (s *Service) scope(ctx context.Context, f Filter) (*scope, error) {
 	return s.scopeOnDays(ctx, f, nil)
 }
@@ -44,11 +54,7 @@ func (s *Service) scope(ctx context.Context, f Filter) (*scope, error) {
 // scopeOnDays is scope for a question about something that shows on few days. If days is not nil, no other older week is read.
 func (s *Service) scopeOnDays(ctx context.Context, f Filter, days func(*view) ([]segment.Day, error)) (*scope, error) {
 	s.questions.Add(1)
-	v, err := s.view(ctx, maxStale)
-	if err != nil {
-		return nil, err
-	}
-	filter, err := f.resolve(v.now)
+	v, filter, err := s.resolve(ctx, f)
 	if err != nil {
 		return nil, err
 	}

@@ -70,11 +70,7 @@ func (s *Service) Shift(ctx context.Context, q ShiftQuery) (*Shift, error) {
 	if !slices.Contains(queues, q.Queue) {
 		return nil, invalid("queue", "%q is not a queue; the queues are %v", q.Queue, queues)
 	}
-	v, err := s.view(ctx, maxStale)
-	if err != nil {
-		return nil, err
-	}
-	filter, err := q.resolve(v.now)
+	v, filter, err := s.resolve(ctx, q.Filter)
 	if err != nil {
 		return nil, err
 	}
