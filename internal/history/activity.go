@@ -30,12 +30,12 @@ func (s *Snapshot) StoppedAt(impact *Impact) (time.Time, bool) {
 		// It was last seen before the snapshot's days.
 		return at, slices.ContainsFunc(s.Runs[max(0, len(s.Runs)-stuckRuns):], func(run *Run) bool { return !run.Misdated && run.Started.After(at) })
 	}
-	for _, run := range slices.Backward(s.RunsOfJob(impact.Last.Run.Job)) {
+	for _, run := range slices.Backward(s.RunsOfJob(impact.Last.Job)) {
 		if run.Started.Before(at) {
 			break
 		}
 		// A run that was cancelled, or died before its tests, had no chance to show the cause.
-		if cause := run.Cause(); run.Conclusive() && run.Result != ci.RunUnknown && (cause == nil || cause.Stage == ci.StageTest) {
+		if cause := run.Cause(); run.Conclusive() && run.Result != ci.RunUnknown && (!cause.Exists() || cause.Stage == ci.StageTest) {
 			return at, true
 		}
 	}
@@ -55,7 +55,7 @@ func (s *Snapshot) Holding() map[*Group]int {
 					continue
 				}
 				cause := run.Cause()
-				if cause == nil || (streak > 0 && cause.Group != group) {
+				if !cause.Exists() || (streak > 0 && cause.Group != group) {
 					break
 				}
 				if group, streak = cause.Group, streak+1; streak == stuckRuns {

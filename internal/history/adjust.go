@@ -34,7 +34,7 @@ func (s *Snapshot) adjustConfidence() {
 	}
 	for _, group := range s.Groups {
 		adjustOnePull(group)
-		group.onlyInTrouble = !slices.ContainsFunc(group.Failures, func(f *Failure) bool {
+		group.onlyInTrouble = !group.Failures.Any(func(f Failure) bool {
 			return f.Run.Outage == nil && !f.Run.amidInfra
 		})
 	}
@@ -50,7 +50,7 @@ func adjustOnePull(group *Group) {
 	if !keepsToOnePull(group) {
 		return
 	}
-	for _, failure := range group.Failures {
+	for failure := range group.Failures.All() {
 		label := failure.Label()
 		switch {
 		case failure.Basis() == Corrected, failure.BeforeChange, failure.External, failure.Flaked, label == ci.Unclassified:
@@ -66,15 +66,14 @@ func adjustOnePull(group *Group) {
 
 // keepsToOnePull reports whether all of a group's failures are on one pull request, in several of its runs.
 func keepsToOnePull(group *Group) bool {
-	first, last := group.Failures[0].Run, group.Failures[len(group.Failures)-1].Run
+	first, last := group.Failures.At(0).Run, group.Failures.Last().Run
 	return first != last && first.PullNumber != 0 &&
-		!slices.ContainsFunc(group.Failures, func(f *Failure) bool { return f.Run.PullNumber != first.PullNumber })
+		!group.Failures.Any(func(f Failure) bool { return f.Run.PullNumber != first.PullNumber })
 }
 
 // adjustRun raises infra verdicts that the run's surroundings bear out.
 func adjustRun(run *Run) {
-	for i := range run.Failures {
-		failure := &run.Failures[i]
+	for failure := range run.Failures() {
 		if !failure.Counted() || failure.Basis() != TextAlone || !failure.labelledInfra() {
 			continue
 		}
@@ -91,15 +90,15 @@ func adjustRun(run *Run) {
 }
 
 // explains reports whether an outage can be behind a failure of one of its runs.
-func (o *Outage) explains(failure *Failure) bool {
+func (o *Outage) explains(failure Failure) bool {
 	subject := failure.outsideSubject()
 	return o.Subject.Kind == "" || subject == o.Subject || subject.Kind == "" && !failure.OfCluster
 }
 
 // infraShare counts a run's failures, and those that their own text shows to be infra.
 func infraShare(run *Run) (infra, failed int) {
-	for i := range run.Failures {
-		if failure := &run.Failures[i]; failure.Blocks() {
+	for _, failure := range run.cells {
+		if failure.Blocks() {
 			failed++
 			if failure.bits&infraByText != 0 {
 				infra++
@@ -119,15 +118,15 @@ func (s *Snapshot) Revise(stage func(*Snapshot)) {
 }
 
 // SetLabel changes a verdict within Revise, unless a person has set it.
-func (f *Failure) SetLabel(label ci.Label, confidence ci.Confidence, basis Basis) {
+func (f Failure) SetLabel(label ci.Label, confidence ci.Confidence, basis Basis) {
 	if f.Basis() != Corrected {
-		f.setVerdict(labelIndex(label), confidenceIndex(confidence), basis)
+		f.setVerdict(verdictOf(labelIndex(label), confidenceIndex(confidence), basis))
 		f.Group.revised = true
 	}
 }
 
 // Reason says in a sentence what the failure's Basis is. It is empty for TextAlone.
-func (s *Snapshot) Reason(failure *Failure) string {
+func (s *Snapshot) Reason(failure Failure) string {
 	failure = failure.Inner()
 	var because string
 	switch outage := failure.Run.Outage; failure.Basis() {
@@ -146,7 +145,7 @@ func (s *Snapshot) Reason(failure *Failure) string {
 		case outage.Marked != nil:
 			because = "The run fell into an outage that " + outage.Marked.Actor + " marked"
 		default:
-			because = fmt.Sprintf("The run fell into an outage that failed %d runs across unrelated jobs", len(outage.Failures))
+			because = fmt.Sprintf("The run fell into an outage that failed %d runs across unrelated jobs", outage.Failures.Len())
 		}
 	case AmidInfra:
 		infra, failed := infraShare(failure.Run)

@@ -24,7 +24,7 @@ func TestInfraInManyJobsAtOnceIsAnOutage(t *testing.T) {
 	lone := w.Periodic("job-0", 10, historytest.Fault(1, ci.InfraError, ci.Medium))
 	hit := hitJobs(&w, historytest.Fault(1, ci.InfraError, ci.Medium))
 	s := w.Snapshot()
-	if len(s.Outages) != 1 || len(s.Outages[0].Failures) != 4 {
+	if len(s.Outages) != 1 || s.Outages[0].Failures.Len() != 4 {
 		t.Fatalf("outages = %+v", s.Outages)
 	}
 	if failure := historytest.FirstFailure(s, hit); failure.Confidence() != ci.High || !strings.Contains(s.Reason(failure), "from medium to high") {
@@ -66,7 +66,7 @@ func TestAnOutageExcusesNoTimeoutThatAlsoHappensOutsideIt(t *testing.T) {
 	w.Periodic("job-0", 10, historytest.Fault(3, ci.InfraTimeout, ci.Low))
 	hit := hitJobs(&w, historytest.Fault(1, ci.InfraError, ci.High), historytest.Fault(2, ci.InfraTimeout, ci.Low), historytest.Fault(3, ci.InfraTimeout, ci.Low), historytest.Assertion(4))
 	var excused []bool
-	for _, failure := range w.Snapshot().Run(hit.ID).Failures {
+	for failure := range w.Snapshot().Run(hit.ID).Failures() {
 		excused = append(excused, failure.Infra())
 	}
 	if want := []bool{true, true, false, false}; !slices.Equal(excused, want) {
@@ -90,8 +90,8 @@ func TestInfraThatKeepsToOnePullRequestLosesItsExcuse(t *testing.T) {
 	quota.BeforeChange = true
 	w.Presubmit("a", 7, 1, historytest.Fault(1, ci.InfraTimeout, ci.High), quota)
 	again := w.Presubmit("a", 7, 2, historytest.Fault(1, ci.InfraTimeout, ci.High), quota)
-	if failures := w.Snapshot().Run(again.ID).Failures; failures[0].Infra() || !failures[1].Infra() {
-		t.Errorf("the timeout is excused: %v; the quota: %v", failures[0].Infra(), failures[1].Infra())
+	if run := w.Snapshot().Run(again.ID); run.FailureAt(0).Infra() || !run.FailureAt(1).Infra() {
+		t.Errorf("the timeout is excused: %v; the quota: %v", run.FailureAt(0).Infra(), run.FailureAt(1).Infra())
 	}
 	w.Periodic("b", 50, historytest.Fault(1, ci.InfraTimeout, ci.High))
 	if !historytest.FirstFailure(w.Snapshot(), again).Infra() {
@@ -111,7 +111,7 @@ func TestAFailuresCorrectionCoversLaterMatchesAndTheirWrappers(t *testing.T) {
 	}})
 	var labels []ci.Label
 	for _, run := range w.Snapshot().Runs {
-		for _, failure := range run.Failures {
+		for failure := range run.Failures() {
 			labels = append(labels, failure.Label())
 		}
 	}
@@ -126,7 +126,7 @@ func TestMergesInACircleMakeOneGroup(t *testing.T) {
 	for _, merge := range []history.Merge{{Group: 1, Into: 2}, {Group: 2, Into: 3}, {Group: 3, Into: 1}} {
 		w.Correct(history.Change{Merge: &merge})
 	}
-	if s := w.Snapshot(); len(s.Groups) != 1 || s.Group(1) != s.Groups[0] || len(s.Group(2).Failures) != 3 {
+	if s := w.Snapshot(); len(s.Groups) != 1 || s.Group(1) != s.Groups[0] || s.Group(2).Failures.Len() != 3 {
 		t.Errorf("%d groups", len(s.Groups))
 	}
 }
@@ -168,7 +168,7 @@ func TestAnOutageHasOneSubject(t *testing.T) {
 			c.vary(n, varied, &failure)
 			w.Periodic(fmt.Sprint("job-", n), float64(n)/9, failure).Cluster = varied.Cluster
 		}
-		if outages := w.Snapshot().Outages; len(outages) != c.want || c.want > 0 && len(outages[0].Failures) != 9 {
+		if outages := w.Snapshot().Outages; len(outages) != c.want || c.want > 0 && outages[0].Failures.Len() != 9 {
 			t.Errorf("%s: outages = %+v", name, outages)
 		}
 	}
@@ -212,7 +212,7 @@ func TestCorrectionsFollowAGroupThroughSplitsAndJoins(t *testing.T) {
 	if got, want := labels(s), []ci.Label{ci.InfraError, ci.PlacementBug, ci.CodeFailure, ci.CodeFailure}; !slices.Equal(got, want) {
 		t.Errorf("labels = %v, want %v", got, want)
 	}
-	if s.Group(1).ID != 11 || len(s.GroupsOf(1)) != 2 || s.Group(13) != s.Group(14) || len(s.Group(3).Failures) != 2 {
-		t.Errorf("group 1 stands for %d groups; group 3 has %d failures", len(s.GroupsOf(1)), len(s.Group(3).Failures))
+	if s.Group(1).ID != 11 || len(s.GroupsOf(1)) != 2 || s.Group(13) != s.Group(14) || s.Group(3).Failures.Len() != 2 {
+		t.Errorf("group 1 stands for %d groups; group 3 has %d failures", len(s.GroupsOf(1)), s.Group(3).Failures.Len())
 	}
 }

@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 	"iter"
-	"sort"
 	"strings"
 	"time"
 
@@ -43,7 +42,7 @@ func (f *Filter) HasJob(job string) bool {
 }
 
 // HasFailure reports whether a failure passes the filter's SIG and label.
-func (s *Snapshot) HasFailure(f *Filter, failure *Failure) bool {
+func (s *Snapshot) HasFailure(f *Filter, failure Failure) bool {
 	// A detached failure can be of a test that the snapshot lacks.
 	return (f.Label == "" || f.Label == failure.Label()) && (f.SIG == "" || f.SIG == cmp.Or(s.Test(failure.Test), &nameless).SIG)
 }
@@ -77,11 +76,11 @@ func (s *Snapshot) RunsIn(f Filter) []*Run {
 }
 
 // CountedIn yields the counted failures that pass the filter, oldest run first.
-func (s *Snapshot) CountedIn(f Filter) iter.Seq[*Failure] {
-	return func(yield func(*Failure) bool) {
+func (s *Snapshot) CountedIn(f Filter) iter.Seq[Failure] {
+	return func(yield func(Failure) bool) {
 		for _, run := range s.RunsIn(f) {
-			for i := range run.Failures {
-				if failure := &run.Failures[i]; failure.Counted() && s.HasFailure(&f, failure) && !yield(failure) {
+			for failure := range run.Failures() {
+				if failure.Counted() && s.HasFailure(&f, failure) && !yield(failure) {
 					return
 				}
 			}
@@ -90,12 +89,12 @@ func (s *Snapshot) CountedIn(f Filter) iter.Seq[*Failure] {
 }
 
 // Within yields those of some failures, in the snapshot's order, that pass the filter with their runs.
-func (s *Snapshot) Within(f *Filter, failures []*Failure) iter.Seq[*Failure] {
-	return func(yield func(*Failure) bool) {
+func (s *Snapshot) Within(f *Filter, failures Failures) iter.Seq[Failure] {
+	return func(yield func(Failure) bool) {
 		var run *Run
 		var passes bool
 		earliest := f.Since.Add(-s.longest)
-		for _, failure := range failures[sort.Search(len(failures), func(i int) bool { return !failures[i].Run.Started.Before(earliest) }):] {
+		for failure := range failures.From(func(f Failure) bool { return !f.Run.Started.Before(earliest) }).All() {
 			if failure.Run != run {
 				run, passes = failure.Run, f.HasRun(failure.Run)
 			}
@@ -107,8 +106,8 @@ func (s *Snapshot) Within(f *Filter, failures []*Failure) iter.Seq[*Failure] {
 }
 
 // CausesIn yields, for each red run that passes the filter, one failure of each group that turned it red.
-func (s *Snapshot) CausesIn(f Filter) iter.Seq[*Failure] {
-	return func(yield func(*Failure) bool) {
+func (s *Snapshot) CausesIn(f Filter) iter.Seq[Failure] {
+	return func(yield func(Failure) bool) {
 		lastRun := make([]*Run, len(s.Groups))
 		for failure := range s.CountedIn(f) {
 			if last := &lastRun[failure.Group.Index]; failure.Blocks() && *last != failure.Run {

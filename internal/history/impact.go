@@ -9,8 +9,8 @@ import (
 type Impact struct {
 	// Group has no failures, and Last is nil, where all of the harm lies before the snapshot's days.
 	Group *Group
-	// Last is the group's failure in the run that finished last.
-	Last *Failure
+	// Last is the run with the group that finished last.
+	Last *Run
 	Harm
 
 	// The run, red run and pull request that were counted last, numbered from 1.
@@ -76,27 +76,31 @@ func (g *Group) PartlyReal() bool { return g.partlyReal }
 // Impacts returns the impact of every group that has a failure within the filter, in no order.
 func (s *Snapshot) Impacts(f Filter) []Impact {
 	impacts := make([]Impact, len(s.Groups))
-	s.Tally(f, func(failure *Failure) *Impact { return &impacts[failure.Group.Index] })
+	s.Tally(f, func(failure Failure) *Impact { return &impacts[failure.Group.Index] })
 	return slices.DeleteFunc(impacts, func(impact Impact) bool { return impact.Group == nil })
 }
 
 // ImpactOf returns one group's impact. Its Last is nil if no failure passes the filter.
 func (s *Snapshot) ImpactOf(group *Group, f Filter) *Impact {
-	failures := slices.AppendSeq(make([]*Failure, 0, len(group.Failures)), s.Within(&f, group.Failures))
+	var failures Failures
+	failures.Grow(group.Failures.Len())
+	for failure := range s.Within(&f, group.Failures) {
+		failures.Add(failure)
+	}
 	impact := &Impact{Group: group}
-	for _, at := range byPull(len(failures), func(i int) *Run { return failures[i].Run }) {
-		impact.add(failures[int32(at)])
+	for _, at := range byPull(failures.Len(), func(i int) *Run { return failures.At(i).Run }) {
+		impact.add(failures.At(int(int32(at))))
 	}
 	return impact
 }
 
 // Tally adds each counted failure within the filter to the impact that impactOf gives for it, if any.
-func (s *Snapshot) Tally(f Filter, impactOf func(*Failure) *Impact) {
+func (s *Snapshot) Tally(f Filter, impactOf func(Failure) *Impact) {
 	runs := s.RunsIn(f)
 	for _, at := range byPull(len(runs), func(i int) *Run { return runs[i] }) {
 		run := runs[int32(at)]
-		for i := range run.Failures {
-			if failure := &run.Failures[i]; failure.Counted() && s.HasFailure(&f, failure) {
+		for failure := range run.Failures() {
+			if failure.Counted() && s.HasFailure(&f, failure) {
 				if impact := impactOf(failure); impact != nil {
 					impact.add(failure)
 				}
@@ -116,10 +120,10 @@ func byPull(n int, run func(i int) *Run) []int64 {
 	return order
 }
 
-func (i *Impact) add(failure *Failure) {
+func (i *Impact) add(failure Failure) {
 	run, runNumber := failure.Run, failure.Run.Index+1
 	if i.Last == nil {
-		i.Group, i.Last, i.FirstSeen, i.LastSeen = failure.Group, failure, run.Finished.Unix(), run.Finished.Unix()
+		i.Group, i.Last, i.FirstSeen, i.LastSeen = failure.Group, run, run.Finished.Unix(), run.Finished.Unix()
 		if i.OnePull = run.PullNumber != 0; i.OnePull {
 			i.FirstPull = int32(run.Pulls[0].Number)
 		}
@@ -130,10 +134,10 @@ func (i *Impact) add(failure *Failure) {
 	}
 	if i.run != runNumber {
 		i.run, i.Runs = runNumber, i.Runs+1
-		i.OnePull, i.Stored = i.OnePull && i.Last.Run.PullNumber == run.PullNumber, i.Stored || !run.Expired
+		i.OnePull, i.Stored = i.OnePull && i.Last.PullNumber == run.PullNumber, i.Stored || !run.Expired
 		finished := run.Finished.Unix()
 		if i.FirstSeen = min(i.FirstSeen, finished); finished > i.LastSeen {
-			i.Last, i.LastSeen = failure, finished
+			i.Last, i.LastSeen = run, finished
 		}
 	}
 	if i.failedRun == runNumber || !failure.Blocks() {

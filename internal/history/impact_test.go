@@ -58,7 +58,7 @@ func TestImpactsAgreeWithCountingBySets(t *testing.T) {
 		filter := history.Filter{Since: historytest.HoursIn(3)}
 		for _, impact := range ranked(s, filter) {
 			runs, red, pulls := map[*history.Run]bool{}, map[*history.Run]bool{}, map[ci.PullRef]bool{}
-			for _, failure := range impact.Group.Failures {
+			for failure := range impact.Group.Failures.All() {
 				if !filter.HasRun(failure.Run) {
 					continue
 				}

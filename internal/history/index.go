@@ -5,17 +5,20 @@ import (
 	"sync"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 )
 
 func (o *Overlay) index(records []*Record, tests Catalog) *Snapshot {
 	s := &Snapshot{
-		Catalog: tests, Overlay: o,
+		Catalog: tests, Overlay: o, table: &table{},
 		byID: make(map[RunID]*Run, len(records)), byJob: map[string]int32{}, byPull: map[ci.PullRef][]*Run{},
 	}
 	s.forget()
 	s.indexRuns(records)
 	s.indexFailures()
-	s.byTest = sync.OnceValue(s.indexTests)
+	s.byTest = sync.OnceValue(func() func(int) Failures {
+		return s.table.listsBy(s.Len(), func(c *cell) int32 { return s.Number(c.Test) - 1 })
+	})
 	return s
 }
 
@@ -25,11 +28,11 @@ func (s *Snapshot) indexRuns(records []*Record) {
 		slices.SortFunc(records, CompareRecords)
 	}
 	runs, rosters := make([]Run, len(records)), map[Roster]int32{}
-	s.Runs = make([]*Run, len(records))
+	s.table.runs, s.Runs = runs, make([]*Run, len(records))
 	for i, record := range records {
 		run := &runs[i]
 		*run = Run{
-			Record: record, In: s, Started: record.Started, Finished: record.Finished, ID: record.ID, Job: record.Job, Result: record.Result,
+			Record: record, In: s, table: s.table, Started: record.Started, Finished: record.Finished, ID: record.ID, Job: record.Job, Result: record.Result,
 			Expired: record.Expired, merged: record.Merged(), red: record.Result.Failed(),
 			Index: int32(i), JobIndex: Number(s.byJob, record.Job), firstFailure: int32(s.Failures),
 		}
@@ -61,39 +64,62 @@ func (s *Snapshot) indexRuns(records []*Record) {
 
 // reading is a dictionary as one snapshot reads it.
 type reading struct {
-	bits []bits
-	// groups is filled as they are met, since a filter can leave some out.
-	groups []*Group
+	// firstClass and groups are places in the table.
+	firstClass int32
+	groups     []int32
+	bits       []bits
 }
 
-// indexFailures counts before it fills, so that a few large arrays hold everything.
 func (s *Snapshot) indexFailures() {
-	all, readings := make([]Failure, s.Failures), map[*Dictionary]reading{}
-	s.byGroup = make(map[ci.GroupID]*Group, s.Failures/24)
+	t, readings := s.table, s.readDictionaries()
+	t.cells = make([]cell, s.Failures)
+	// Counting apart from the groups keeps the pass within the processor's cache.
+	counts := make([]struct{ all, blocking int32 }, len(t.groups))
 	for _, run := range s.Runs {
-		if len(run.Stored) == 0 {
+		if run.cells = t.cells[run.firstFailure:][:len(run.Stored)]; len(run.cells) > 0 {
+			s.readFailures(run, readings[run.Dictionary])
+		}
+		for i := range run.cells {
+			c := &run.cells[i]
+			if count := &counts[c.group]; c.Counted() {
+				if count.all++; count.all == 1 {
+					t.groups[c.group].Index, s.Groups = int32(len(s.Groups)), append(s.Groups, &t.groups[c.group])
+				}
+				if c.Blocks() {
+					count.blocking++
+				}
+			}
+		}
+	}
+	failuresOf := t.listsBy(len(t.groups), func(c *cell) int32 {
+		if !c.Counted() {
+			return -1
+		}
+		return c.group
+	})
+	for i := range t.groups {
+		t.groups[i].Failures, t.groups[i].Blocking, s.Blocking = failuresOf(i), counts[i].blocking, s.Blocking+int(counts[i].blocking)
+	}
+}
+
+// readDictionaries fills the table's classes and groups. A group can be left with no failure, since a filter can leave runs out.
+func (s *Snapshot) readDictionaries() map[*Dictionary]reading {
+	t, readings := s.table, map[*Dictionary]reading{}
+	s.byGroup = make(map[ci.GroupID]int32, s.Failures/24)
+	var ids []ci.GroupID
+	placeOf := func(id ci.GroupID) int32 { return Intern(s.byGroup, &ids, s.CurrentGroup(id)) }
+	for _, run := range s.Runs {
+		if len(run.Stored) == 0 || readings[run.Dictionary].groups != nil {
 			continue
 		}
-		read, known := readings[run.Dictionary]
-		if !known {
-			read = reading{make([]bits, len(run.Dictionary.Classes)), make([]*Group, len(run.Dictionary.Groups))}
-			for i := range read.bits {
-				read.bits[i] = bitsOf(&run.Dictionary.Classes[i])
-			}
-			readings[run.Dictionary] = read
+		read := reading{int32(len(t.classes)), slicex.Map(run.Dictionary.Groups, placeOf), make([]bits, len(run.Dictionary.Classes))}
+		for i := range read.bits {
+			read.bits[i] = bitsOf(&run.Dictionary.Classes[i])
 		}
-		run.Failures = slices.Clip(all[run.firstFailure:][:len(run.Stored)])
-		s.readFailures(run, read)
+		t.classes, readings[run.Dictionary] = append(t.classes, run.Dictionary.Classes...), read
 	}
-	free := make([]*Failure, len(all))
-	for _, group := range s.Groups {
-		group.Failures, free = free[:0:group.size], free[group.size:]
-	}
-	for i := range all {
-		if failure := &all[i]; failure.Counted() {
-			failure.Group.Failures = append(failure.Group.Failures, failure)
-		}
-	}
+	t.groups = slicex.Map(ids, func(id ci.GroupID) Group { return Group{ID: id} })
+	return readings
 }
 
 func (s *Snapshot) readFailures(run *Run, read reading) {
@@ -102,11 +128,7 @@ func (s *Snapshot) readFailures(run *Run, read reading) {
 		unset = blocks
 	}
 	for position, row := range run.Stored {
-		group, test := read.groups[row.Group], row.Test
-		if group == nil {
-			group = s.groupFor(run.Dictionary.Groups[row.Group])
-			read.groups[row.Group] = group
-		}
+		test := row.Test
 		if len(s.aliases) > 0 {
 			test = s.CurrentTest(test)
 		}
@@ -114,53 +136,17 @@ func (s *Snapshot) readFailures(run *Run, read reading) {
 			test = 0
 		}
 		run.renumbered = run.renumbered || int(row.Ordinal) != position
-		failure := &run.Failures[position]
-		*failure = Failure{&run.Dictionary.Classes[row.Class], run, group, test, read.bits[row.Class]&^unset | bits(position)<<positionShift}
-		if !failure.Counted() {
-			continue
-		}
-		if failure.Blocks() {
-			group.Blocking, s.Blocking = group.Blocking+1, s.Blocking+1
-		}
-		if group.size++; group.size == 1 {
-			group.Index, s.Groups = int32(len(s.Groups)), append(s.Groups, group)
-		}
+		run.cells[position] = cell{run.Index, read.groups[row.Group], read.firstClass + row.Class, traits{test, read.bits[row.Class]&^unset | bits(position)<<positionShift}}
 	}
 	for _, position := range run.unlisted {
-		run.Failures[position].bits &^= listed
+		run.cells[position].bits &^= listed
 	}
 }
 
-// groupFor keeps a merged group under each of its ids, which saves following the merges each time.
-func (s *Snapshot) groupFor(id ci.GroupID) *Group {
-	group := s.byGroup[id]
-	if group == nil {
-		current := s.CurrentGroup(id)
-		if group = s.byGroup[current]; group == nil {
-			group = &Group{ID: current}
-		}
-		s.byGroup[id], s.byGroup[current] = group, group
+// storedAs returns the group that holds the failures stored under an id, or nil.
+func (s *Snapshot) storedAs(id ci.GroupID) *Group {
+	if place, known := s.byGroup[s.CurrentGroup(id)]; known {
+		return &s.table.groups[place]
 	}
-	return group
-}
-
-func (s *Snapshot) indexTests() [][]*Failure {
-	sizes := make([]int32, s.Len()+1)
-	for _, run := range s.Runs {
-		for i := range run.Failures {
-			sizes[s.Number(run.Failures[i].Test)]++
-		}
-	}
-	byTest, free := make([][]*Failure, len(sizes)), make([]*Failure, s.Failures)
-	for number, size := range sizes {
-		byTest[number], free = free[:0:size], free[size:]
-	}
-	for _, run := range s.Runs {
-		for i := range run.Failures {
-			number := s.Number(run.Failures[i].Test)
-			byTest[number] = append(byTest[number], &run.Failures[i])
-		}
-	}
-	byTest[0] = nil
-	return byTest
+	return nil
 }

@@ -13,26 +13,21 @@ import (
 // Run returns the run with this id, or nil.
 func (s *Snapshot) Run(id RunID) *Run { return s.byID[id] }
 
-// Failure returns the failure with this id, or nil.
-func (s *Snapshot) Failure(id FailureID) *Failure {
+// Failure returns the failure with this id, or none.
+func (s *Snapshot) Failure(id FailureID) Failure {
 	run := s.Run(id.Run())
 	if run == nil || id < 0 || NewFailureID(run.ID, id.Ordinal()) != id {
-		return nil
+		return Failure{}
 	}
 	return run.Failure(id.Ordinal())
 }
 
-// Failure returns the run's failure with this ordinal, or nil.
-func (r *Run) Failure(ordinal int32) *Failure {
-	if int(ordinal) < len(r.Failures) && !r.renumbered {
-		return &r.Failures[ordinal]
+// Failure returns the run's failure with this ordinal, or none.
+func (r *Run) Failure(ordinal int32) Failure {
+	if int(ordinal) < len(r.cells) && !r.renumbered {
+		return r.FailureAt(int(ordinal))
 	}
-	for i := range r.Failures {
-		if r.Stored[i].Ordinal == ordinal {
-			return &r.Failures[i]
-		}
-	}
-	return nil
+	return Find(r.Failures(), func(f Failure) bool { return f.stored().Ordinal == ordinal })
 }
 
 // Group returns the group with this id, the one that it was merged into, or else
@@ -47,7 +42,7 @@ func (s *Snapshot) Group(id ci.GroupID) *Group {
 // GroupsOf returns every group that an id stands for.
 func (s *Snapshot) GroupsOf(id ci.GroupID) (groups []*Group) {
 	for _, id := range s.Lineage(id) {
-		if group := s.byGroup[s.CurrentGroup(id)]; group != nil && len(group.Failures) > 0 && !slices.Contains(groups, group) {
+		if group := s.storedAs(id); group != nil && group.Failures.Len() > 0 && !slices.Contains(groups, group) {
 			groups = append(groups, group)
 		}
 	}
@@ -75,7 +70,12 @@ func (s *Snapshot) TestsNamed(name string) []TestID {
 
 // FailuresOfTest returns the failures of every kind under a current test id.
 // A run can hold several, from different suites or steps.
-func (s *Snapshot) FailuresOfTest(id TestID) []*Failure { return s.byTest()[s.Number(id)] }
+func (s *Snapshot) FailuresOfTest(id TestID) Failures {
+	if failuresOf, number := s.byTest(), s.Number(id); number > 0 {
+		return failuresOf(int(number) - 1)
+	}
+	return Failures{}
+}
 
 // Presence reports whether a run's reports list a test, under any of its names,
 // and whether the test ran there.
@@ -104,7 +104,7 @@ func (o *Overlay) PresenceAmong(all, skipped *roaring.Bitmap, id TestID) (listed
 
 // NeedsNoChange reports whether a failure shows that its cause strikes sound code:
 // it is on merged code, a flake, or on a pull request whose same commit passed the job too.
-func (s *Snapshot) NeedsNoChange(failure *Failure) bool {
+func (s *Snapshot) NeedsNoChange(failure Failure) bool {
 	run := failure.Run
 	pull, onPull := run.Pull()
 	return run.Merged() || failure.Flaked || onPull && slices.ContainsFunc(s.RunsOfPull(pull), func(other *Run) bool {
@@ -113,25 +113,26 @@ func (s *Snapshot) NeedsNoChange(failure *Failure) bool {
 }
 
 // AnyPrivate reports whether one of the failures is in a private run.
-func (s *Snapshot) AnyPrivate(failures []*Failure) bool {
-	return s.private && slices.ContainsFunc(failures, func(f *Failure) bool { return f.Run.Private })
+func (s *Snapshot) AnyPrivate(failures Failures) bool {
+	return s.private && failures.Any(func(f Failure) bool { return f.Run.Private })
 }
 
 // Detached returns a copy of the run and of its first few failures, which keeps no
 // snapshot in memory. It is In none, and its groups have only their ids.
 func (r *Run) Detached(failures int) *Run {
 	run, record := *r, *r.Record
-	failures = min(failures, len(r.Failures))
+	failures = min(failures, len(r.cells))
 	record.Stored = slices.Clone(r.Stored[:failures])
-	run.Record, run.In, run.Outage, run.Failures = &record, nil, nil, slices.Clone(r.Failures[:failures])
-	for i := range run.Failures {
-		failure := &run.Failures[i]
-		failure.Run, failure.Group = &run, &Group{ID: failure.Group.ID}
+	t := &table{cells: slices.Clone(r.cells[:failures]), groups: make([]Group, failures), classes: make([]Class, failures)}
+	for i := range t.cells {
+		c := &t.cells[i]
+		t.groups[i].ID, t.classes[i] = r.table.groups[c.group].ID, r.table.classes[c.class]
+		c.run, c.group, c.class = 0, int32(i), int32(i)
 	}
-	return &run
+	run.Record, run.In, run.Outage, run.table, run.cells, run.firstFailure = &record, nil, nil, t, t.cells, 0
+	t.runs = []Run{run}
+	return &t.runs[0]
 }
 
 // Detached returns a copy of the failure, in a detached run.
-func (f *Failure) Detached() *Failure {
-	return &f.Run.Detached(int(f.position()) + 1).Failures[f.position()]
-}
+func (f Failure) Detached() Failure { return f.Run.Detached(f.Position() + 1).FailureAt(f.Position()) }

@@ -13,7 +13,7 @@ import (
 func (s *Snapshot) Onset(group *Group) (lastGood, firstBad *Run) {
 	var good, bad []*Run
 	seen := map[int32]bool{}
-	for _, failure := range group.Failures {
+	for failure := range group.Failures.All() {
 		run := failure.Run
 		if !run.Merged() || run.Misdated || seen[run.JobIndex] || len(bad) > 0 && !SameBranch(run, bad[0]) {
 			continue
@@ -27,15 +27,14 @@ func (s *Snapshot) Onset(group *Group) (lastGood, firstBad *Run) {
 }
 
 // lastWithout returns the last run of merged code in a failure's job, before its own, that passed where it failed.
-func (s *Snapshot) lastWithout(failure *Failure) *Run {
+func (s *Snapshot) lastWithout(failure Failure) *Run {
 	runs := s.Jobs[failure.Run.JobIndex]
 	position, _ := slices.BinarySearchFunc(runs, failure.Run, CompareRuns)
 	for _, run := range slices.Backward(runs[:position]) {
 		if run.Branch != failure.Run.Branch || !run.Merged() || !run.Conclusive() {
 			continue
 		}
-		failed := slices.ContainsFunc(run.Failures, func(f Failure) bool { return f.Test == failure.Test })
-		if _, ran := s.Presence(run, failure.Test); !failed && (ran || failure.Kind != ci.KindTest && run.Result == ci.RunSuccess) {
+		if _, ran := s.Presence(run, failure.Test); !run.Fails(failure.Test) && (ran || failure.Kind != ci.KindTest && run.Result == ci.RunSuccess) {
 			return run
 		}
 	}

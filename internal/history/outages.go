@@ -17,7 +17,7 @@ type Outage struct {
 	// Subject is what failed. It is zero where the failures name nothing and say the same, or a person marked the outage.
 	Subject ci.Subject
 	// Failures is the evidence: an infra failure from each run that it hit.
-	Failures []*Failure
+	Failures Failures
 	// Marked is set where a person marked the outage.
 	Marked *Correction
 }
@@ -29,7 +29,7 @@ type outageKey struct {
 }
 
 // outsideSubject returns the part of the infrastructure that a failure names, or zero.
-func (f *Failure) outsideSubject() ci.Subject {
+func (f Failure) outsideSubject() ci.Subject {
 	switch kind := f.Subject.Kind; {
 	case kind == ci.SubjectBuildCluster, f.Stage == ci.StageSchedule && kind == "":
 		return ci.Subject{Kind: ci.SubjectBuildCluster, Name: cmp.Or(f.Run.Cluster, f.Subject.Name)}
@@ -41,7 +41,7 @@ func (f *Failure) outsideSubject() ci.Subject {
 
 // outageKey is for a blocking failure with an infra label. It takes only those that their own text, or a person,
 // is sure of, and pods that never ran. A regression that hits every job at once therefore makes no outage.
-func (f *Failure) outageKey() (outageKey, bool) {
+func (f Failure) outageKey() (outageKey, bool) {
 	neverRan := f.Stage == ci.StageSchedule
 	if !f.Infra() && !neverRan || f.Consequence || f.Run.Misdated || f.Kind == ci.KindAggregated {
 		return outageKey{}, false
@@ -57,15 +57,16 @@ func (f *Failure) outageKey() (outageKey, bool) {
 }
 
 func (s *Snapshot) findOutages() {
-	hits := map[outageKey][]*Failure{}
+	hits := map[outageKey][]Failure{}
 	for _, run := range s.Runs {
-		for i := range run.Failures {
-			if !run.Failures[i].labelledInfra() || !run.Failures[i].Blocks() {
+		for i, c := range run.cells {
+			if !c.labelledInfra() || !c.Blocks() {
 				continue
 			}
-			if key, counts := run.Failures[i].outageKey(); counts {
+			failure := run.FailureAt(i)
+			if key, counts := failure.outageKey(); counts {
 				if seen := hits[key]; len(seen) == 0 || seen[len(seen)-1].Run != run {
-					hits[key] = append(seen, &run.Failures[i])
+					hits[key] = append(seen, failure)
 				}
 			}
 		}
@@ -74,19 +75,20 @@ func (s *Snapshot) findOutages() {
 		if len(failures) < outage.MinUnrelated {
 			continue
 		}
-		slices.SortFunc(failures, func(a, b *Failure) int { return cmp.Or(a.Run.Finished.Compare(b.Run.Finished), CompareFailures(a, b)) })
+		slices.SortFunc(failures, func(a, b Failure) int { return cmp.Or(a.Run.Finished.Compare(b.Run.Finished), CompareFailures(a, b)) })
 		for _, burst := range outage.Bursts(slicex.Map(failures, newHit)) {
-			s.Outages = append(s.Outages, &Outage{
-				Start: failures[burst.First].Run.Finished, End: failures[burst.Last].Run.Finished,
-				Subject: key.subject, Failures: failures[burst.First : burst.Last+1],
-			})
+			found := &Outage{Start: failures[burst.First].Run.Finished, End: failures[burst.Last].Run.Finished, Subject: key.subject}
+			for _, failure := range failures[burst.First : burst.Last+1] {
+				found.Failures.Add(failure)
+			}
+			s.Outages = append(s.Outages, found)
 		}
 	}
 	s.placeOutages()
 }
 
 // newHit counts merged code as one change for each job, and so a failure that no change can have brought about.
-func newHit(failure *Failure) outage.Hit {
+func newHit(failure Failure) outage.Hit {
 	run := failure.Run
 	hit := outage.Hit{At: run.Finished, Job: run.JobIndex, Change: run.PullNumber}
 	if run.Merged() || failure.BeforeChange || failure.Stage == ci.StageSchedule {
@@ -98,10 +100,10 @@ func newHit(failure *Failure) outage.Hit {
 // placeOutages adds the marked outages to those that were found, and puts each run in its own.
 func (s *Snapshot) placeOutages() {
 	slices.SortFunc(s.Outages, func(a, b *Outage) int {
-		return cmp.Or(a.Start.Compare(b.Start), a.End.Compare(b.End), CompareFailures(a.Failures[0], b.Failures[0]))
+		return cmp.Or(a.Start.Compare(b.Start), a.End.Compare(b.End), CompareFailures(a.Failures.At(0), b.Failures.At(0)))
 	})
 	for _, found := range s.Outages {
-		for _, failure := range found.Failures {
+		for failure := range found.Failures.All() {
 			failure.Run.Outage = cmp.Or(failure.Run.Outage, found)
 		}
 	}
@@ -129,8 +131,8 @@ func (s *Snapshot) markOutage(correction *Correction) *Outage {
 			continue
 		}
 		run.Outage = found
-		if cause := run.Cause(); cause != nil && cause.Label().Infra() {
-			found.Failures = append(found.Failures, cause)
+		if cause := run.Cause(); cause.Exists() && cause.Label().Infra() {
+			found.Failures.Add(cause)
 		}
 	}
 	return found

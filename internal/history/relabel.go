@@ -6,25 +6,25 @@ import "slices"
 func (s *Snapshot) relabel() {
 	groups := map[*Group]bool{}
 	for id := range s.labels {
-		groups[s.byGroup[id]] = true
+		groups[s.storedAs(id)] = true
 	}
 	for id := range s.failureLabels {
-		if failure := s.Failure(id); failure != nil {
+		if failure := s.Failure(id); failure.Exists() {
 			groups[failure.Group] = true
 		}
 	}
 	delete(groups, nil)
 	for group := range groups {
-		for _, failure := range group.Failures {
+		for failure := range group.Failures.All() {
 			if correction := s.CorrectionOf(failure); correction != nil {
-				failure.setVerdict(labelIndex(correction.Relabel.Label), high, Corrected)
+				failure.setVerdict(verdictOf(labelIndex(correction.Relabel.Label), high, Corrected))
 			}
 		}
 	}
 }
 
 // CorrectionOf returns the correction that sets a failure's label, or nil. Where two cover it, the newer one wins.
-func (s *Snapshot) CorrectionOf(failure *Failure) *Correction {
+func (s *Snapshot) CorrectionOf(failure Failure) *Correction {
 	failure = failure.Inner()
 	var chosen label
 	for _, older := range slices.Backward(s.labels[failure.storedGroup()]) {
@@ -46,7 +46,7 @@ func (s *Snapshot) CorrectionOf(failure *Failure) *Correction {
 	return chosen.Correction
 }
 
-func (s *Snapshot) covers(relabel *Relabel, failure *Failure) bool {
+func (s *Snapshot) covers(relabel *Relabel, failure Failure) bool {
 	if relabel.Failure == 0 || relabel.Failure == failure.ID() {
 		return true
 	}

@@ -25,19 +25,18 @@ type SealedOutage struct {
 func (s *Snapshot) Seal(wanted func(*Run) bool, standings []Standing) *Seal {
 	seal := &Seal{Verdicts: map[RunID][]byte{}}
 	for _, run := range s.Runs {
-		if len(run.Failures) == 0 || !wanted(run) {
+		if run.FailureCount() == 0 || !wanted(run) {
 			continue
 		}
-		verdicts := make([]byte, len(run.Failures))
-		for i := range run.Failures {
-			failure := &run.Failures[i]
-			verdicts[i] = byte(failure.Basis())<<4 | byte(standings[failure.Index()])<<2 | failure.confidence()
+		verdicts := make([]byte, run.FailureCount())
+		for failure := range run.Failures() {
+			verdicts[failure.Position()] = byte(failure.Basis())<<4 | byte(standings[failure.Index()])<<2 | failure.confidence()
 		}
 		seal.Verdicts[run.ID] = verdicts
 	}
 	for _, found := range s.Outages {
 		sealed := SealedOutage{Start: found.Start, End: found.End, Subject: found.Subject}
-		for _, failure := range found.Failures {
+		for failure := range found.Failures.All() {
 			if found.Marked == nil && wanted(failure.Run) {
 				sealed.Failures = append(sealed.Failures, failure.ID())
 			}
@@ -56,7 +55,7 @@ func (o *Overlay) Restore(records []*Record, tests Catalog, seals []*Seal) *Snap
 	for _, seal := range seals {
 		for id, verdicts := range seal.Verdicts {
 			// A run can have been read again since. Its seal is then replaced within moments.
-			if run := s.byID[id]; run != nil && len(run.Failures) == len(verdicts) {
+			if run := s.byID[id]; run != nil && run.FailureCount() == len(verdicts) {
 				s.restoreRun(run, verdicts)
 			}
 		}
@@ -72,7 +71,7 @@ func (o *Overlay) Restore(records []*Record, tests Catalog, seals []*Seal) *Snap
 
 func (s *Snapshot) restoreRun(run *Run, verdicts []byte) {
 	for i, verdict := range verdicts {
-		failure := &run.Failures[i]
+		failure := run.FailureAt(i)
 		if s.Standings[failure.Index()] = Standing(verdict >> 2 & 3); sealsConfidence(Basis(verdict >> 4)) {
 			failure.setConfidence(verdict&3, Basis(verdict>>4))
 		}
@@ -86,18 +85,19 @@ func sealsConfidence(basis Basis) bool {
 
 // restoreOutage joins the parts of an outage that lies across two seals.
 func (s *Snapshot) restoreOutage(sealed SealedOutage) {
-	var failures []*Failure
+	var failures Failures
 	for _, id := range sealed.Failures {
-		if failure := s.Failure(id); failure != nil {
-			failures = append(failures, failure)
+		if failure := s.Failure(id); failure.Exists() {
+			failures.Add(failure)
 		}
 	}
-	if failures == nil {
+	if failures.Len() == 0 {
 		return
 	}
 	for _, earlier := range s.Outages {
-		if earlier.Start.Equal(sealed.Start) && earlier.Subject == sealed.Subject && (sealed.Subject.Name != "" || earlier.Failures[0].Group == failures[0].Group) {
-			earlier.End, earlier.Failures = sealed.End, append(earlier.Failures, failures...)
+		if earlier.Start.Equal(sealed.Start) && earlier.Subject == sealed.Subject && (sealed.Subject.Name != "" || earlier.Failures.At(0).Group == failures.At(0).Group) {
+			earlier.End = sealed.End
+			earlier.Failures.AddAll(failures)
 			return
 		}
 	}

@@ -29,6 +29,7 @@ type Snapshot struct {
 	// Standings holds each failure's standing, by its Index, if the days were restored from seals.
 	Standings []Standing
 
+	table *table
 	// private says that one of the runs is.
 	private bool
 	// longest is the time that the slowest took, and firstFinished when the first ended.
@@ -37,9 +38,10 @@ type Snapshot struct {
 	byID          map[RunID]*Run
 	byJob         map[string]int32
 	byPull        map[ci.PullRef][]*Run
-	byGroup       map[ci.GroupID]*Group
+	// byGroup holds places in the table.
+	byGroup map[ci.GroupID]int32
 	// byTest goes by the catalog's numbers. Many snapshots are never asked for it.
-	byTest func() [][]*Failure
+	byTest func() func(number int) Failures
 
 	memos, large, details *cache.Cache[any, any]
 }
@@ -53,8 +55,6 @@ type Run struct {
 	Started, Finished time.Time
 	Job               string
 	Result            ci.RunResult
-	// Failures starts with the one that best explains the run.
-	Failures []Failure
 	// Outage is the outage that the run fell into, if any.
 	Outage *Outage
 	ID     RunID
@@ -63,6 +63,8 @@ type Run struct {
 	// PullNumber tells the snapshot's pull requests apart, from 1. It is 0 for a run of none.
 	PullNumber int32
 
+	table        *table
+	cells        []cell
 	firstFailure int32
 	// amidInfra marks a mass failure that is mostly plain infra.
 	amidInfra bool
@@ -80,12 +82,12 @@ type Roster struct {
 	Job             int32
 }
 
-// Cause returns the failure that explains a red run, or nil.
-func (r *Run) Cause() *Failure {
-	if !r.red || len(r.Failures) == 0 {
-		return nil
+// Cause returns the failure that explains a red run, or none.
+func (r *Run) Cause() Failure {
+	if !r.red || len(r.cells) == 0 {
+		return Failure{}
 	}
-	return &r.Failures[0]
+	return r.FailureAt(0)
 }
 
 // Conclusive reports whether a run shows how things stood at its time. A new push
@@ -102,7 +104,7 @@ func (r *Run) JudgesTests() bool { return r.judgesTests }
 type Group struct {
 	ID ci.GroupID
 	// Failures leaves out wrappers.
-	Failures []*Failure
+	Failures Failures
 	// Reason says why the pattern of its onset changed its label, if it did.
 	Reason string
 	// Index is its place in the snapshot's Groups.
@@ -110,7 +112,6 @@ type Group struct {
 	// Blocking counts the failures that helped to turn a run red.
 	Blocking int32
 
-	size int32
 	// onlyInTrouble marks a group seen only in outages and in runs amid infra.
 	onlyInTrouble bool
 	// partlyReal marks a merged group with a part that is not infrastructure.
@@ -120,8 +121,8 @@ type Group struct {
 
 // Has reports whether the group has a failure or a flake in the run.
 func (g *Group) Has(run *Run) bool {
-	_, found := slices.BinarySearchFunc(g.Failures, run.Index, func(f *Failure, index int32) int { return int(f.Run.Index - index) })
-	return found
+	at, _ := slices.BinarySearch(g.Failures.indexes, run.firstFailure)
+	return at < g.Failures.Len() && int(g.Failures.indexes[at]-run.firstFailure) < len(run.cells)
 }
 
 // New builds a snapshot, and judges each run by all the others. It leaves out the runs of excluded jobs.
@@ -153,15 +154,14 @@ func CompareRuns(a, b *Run) int { return CompareRecords(a.Record, b.Record) }
 
 // finish derives what follows from the final verdicts.
 func (s *Snapshot) finish() {
-	for _, run := range s.Runs {
-		for i := range run.Failures {
-			if wrapper := &run.Failures[i]; !wrapper.Counted() {
-				wrapper.bits = wrapper.bits&^verdictBits | wrapper.Inner().bits&verdictBits
-			}
+	for i := range s.table.cells {
+		if !s.table.cells[i].Counted() {
+			wrapper := s.table.at(int32(i))
+			wrapper.setVerdict(wrapper.Inner().bits & verdictBits)
 		}
 	}
 	for id := range s.mergedAt {
-		if group := s.byGroup[id]; group != nil {
+		if group := s.storedAs(id); group != nil {
 			group.partlyReal = hasRealPart(group)
 		}
 	}
@@ -170,7 +170,7 @@ func (s *Snapshot) finish() {
 // hasRealPart reports whether most failures of one of the groups that were merged are not excused.
 func hasRealPart(group *Group) bool {
 	excusedBy := map[ci.GroupID]int{}
-	for _, failure := range group.Failures {
+	for failure := range group.Failures.All() {
 		if failure.Infra() {
 			excusedBy[failure.storedGroup()]++
 		} else {

@@ -59,7 +59,7 @@ func TestReclassifyingGoesOnWhereItStoppedAndNeedsNoBucket(t *testing.T) {
 	if third := must(in.Reclassify(t.Context(), func(int, int) {})); third.Runs != 0 {
 		t.Errorf("a third call gives %+v", third)
 	}
-	if wantRuns(t, db, runs...); snapshot(t, db).Runs[0].Failures[0].Label() != ci.InfraError {
+	if wantRuns(t, db, runs...); snapshot(t, db).Runs[0].FailureAt(0).Label() != ci.InfraError {
 		t.Errorf("stored is %s", contents(t, db))
 	}
 }
@@ -71,7 +71,7 @@ func TestRetentionSparesWhatPeopleCite(t *testing.T) {
 	dir, db := directoryOf(t, relabelled, cited, plain, recent), storetest.New(t)
 	runOnce(t, db, dir, Flags{})
 	service := curate.New(db, query.New(db, query.Options{}))
-	must(service.RelabelFailure(t.Context(), curate.By{Actor: "ada"}, snapshot(t, db).Runs[0].Failures[0].ID(), ci.InfraError, true))
+	must(service.RelabelFailure(t.Context(), curate.By{Actor: "ada"}, snapshot(t, db).Runs[0].FailureAt(0).ID(), ci.InfraError, true))
 	must(service.AddBug(t.Context(), curate.By{Actor: "ada"}, history.BugFields{URL: "https://bugs.example.com/1", Title: "Panic", Match: history.Match{Test: "cited"}}))
 
 	ctx, stop := context.WithCancel(t.Context())

@@ -165,7 +165,7 @@ func contents(t *testing.T, db *store.Store) string {
 	var lines []string
 	for _, run := range snapshot(t, db).Runs {
 		lines = append(lines, fmt.Sprint(run.Path, " ", run.Type, " ", run.Result))
-		for _, failure := range run.Failures {
+		for failure := range run.Failures() {
 			lines = append(lines, fmt.Sprint(run.Path, " ", failure.ID().Ordinal(), " ", failure.Label(), " ", failure.Group.ID))
 		}
 	}

@@ -31,7 +31,7 @@ const (
 
 // Cause is one cause that fails a pull request's checks, and whose it is.
 type Cause struct {
-	Failures []*history.Failure
+	Failures []history.Failure
 	Blame    history.Blame
 	Ground   Ground
 	// InARow is the most runs of one job in a row, up to its latest, that have the cause.
@@ -61,7 +61,7 @@ func (c change) judge(cause *Cause) {
 			example, cause.InARow, passedHere = failure, inARow, passed
 		}
 	}
-	if !slices.ContainsFunc(cause.Failures, func(f *history.Failure) bool { return !f.BeforeChange || !f.Infra() }) {
+	if !slices.ContainsFunc(cause.Failures, func(f history.Failure) bool { return !f.BeforeChange || !f.Infra() }) {
 		cause.Blame, cause.Ground = history.NotYours, BeforeChange
 		return
 	}
@@ -114,7 +114,7 @@ func (c change) judge(cause *Cause) {
 
 // record returns how many of the job's runs on the pull request in a row have the
 // failure's cause, and whether the job has passed at the failure's commit.
-func (c change) record(failure *history.Failure) (inARow int, passed bool) {
+func (c change) record(failure history.Failure) (inARow int, passed bool) {
 	unbroken := true
 	for _, run := range slices.Backward(c.runs) {
 		if run.Job != failure.Run.Job || run.Result == ci.RunAborted || history.CompareRuns(run, failure.Run) > 0 {
@@ -135,15 +135,15 @@ func (c change) record(failure *history.Failure) (inARow int, passed bool) {
 }
 
 // seenElsewhere reports whether a run that is no proof has the cause: a suspect, or one that may hold the change.
-func (c change) seenElsewhere(failure *history.Failure) bool {
+func (c change) seenElsewhere(failure history.Failure) bool {
 	since := failure.Run.Started.Add(-LookBack)
-	return slices.ContainsFunc(failure.Group.Failures, func(other *history.Failure) bool {
+	return failure.Group.Failures.Any(func(other history.Failure) bool {
 		return !other.Run.Holds(c.pull) && other.Run.Finished.After(since)
 	})
 }
 
 // isOutside reports whether a failure's own text, or a person, is sure of a fault that is not the cluster's under test.
-func isOutside(failure *history.Failure) bool {
+func isOutside(failure history.Failure) bool {
 	if failure.Basis() == history.Corrected {
 		return failure.Infra()
 	}
@@ -151,13 +151,13 @@ func isOutside(failure *history.Failure) bool {
 }
 
 // readsSource reports whether a failure follows from the source text alone, as a compile error does.
-func readsSource(failure *history.Failure) bool {
+func readsSource(failure history.Failure) bool {
 	return failure.Label() == ci.CodeFailure && failure.InSource
 }
 
 // weigh returns FailsWithout if the baseline excuses a cause that failed a job
 // inARow times, and otherwise why it does not.
-func (b *baseline) weigh(example *history.Failure, inARow int) Ground {
+func (b *baseline) weigh(example history.Failure, inARow int) Ground {
 	switch {
 	case len(b.sightings) == 0 && b.narrower > 0:
 		return TooWide

@@ -83,11 +83,11 @@ type baseline struct {
 }
 
 // baselineOf gathers what other runs say of a failure whose cause hit width tests of its run.
-func (c change) baselineOf(failure *history.Failure, width int, within reach) baseline {
+func (c change) baselineOf(failure history.Failure, width int, within reach) baseline {
 	found := baseline{infra: failure.Infra()}
-	for all := failure.Group.Failures; len(all) > 0; {
-		run, n := all[0].Run, 1
-		for n < len(all) && all[n].Run == run {
+	for all := failure.Group.Failures; all.Len() > 0; {
+		run, n := all.At(0).Run, 1
+		for n < all.Len() && all.At(n).Run == run {
 			n++
 		}
 		switch {
@@ -95,14 +95,14 @@ func (c change) baselineOf(failure *history.Failure, width int, within reach) ba
 		case n*maxWidening < width:
 			found.narrower++
 		default:
-			proof := c.proofOf(all[0])
+			proof := c.proofOf(all.At(0))
 			// Other words can mask alike, and a flake of another test proves little of this one.
-			if proof == doubtful && !failure.Infra() && !slices.ContainsFunc(all[:n], func(f *history.Failure) bool { return f.Test == failure.Test }) {
+			if proof == doubtful && !failure.Infra() && !all.Slice(0, n).Any(func(f history.Failure) bool { return f.Test == failure.Test }) {
 				proof = suspect
 			}
 			found.sightings = append(found.sightings, sighting{run, proof})
 		}
-		all = all[n:]
+		all = all.Slice(n, all.Len())
 	}
 	c.countRuns(&found, failure, within)
 	if merged, pulls := found.sources(repeated); merged == 0 && pulls >= minOtherPulls && !failure.Infra() {
@@ -145,7 +145,7 @@ func (b *baseline) untilLastSound() baseline {
 }
 
 // mergedPasses counts the runs of merged code since a time that ran a failure's test, and none if one has its cause.
-func (c change) mergedPasses(failure *history.Failure, within reach, since time.Time) (passes int) {
+func (c change) mergedPasses(failure history.Failure, within reach, since time.Time) (passes int) {
 	const enough = 300
 	within.otherJobs = true
 	for _, run := range slices.Backward(c.Runs) {
@@ -168,7 +168,7 @@ func (c change) mergedPasses(failure *history.Failure, within reach, since time.
 // rulesOut reports whether a fault of this rate would have shown in so many runs.
 func rulesOut(rate float64, passes int) bool { return math.Pow(1-rate, float64(passes)) < unlikely }
 
-func (c change) countRuns(found *baseline, failure *history.Failure, within reach) {
+func (c change) countRuns(found *baseline, failure history.Failure, within reach) {
 	found.runs, found.early, found.span, found.quiet = len(found.sightings), 0, len(found.sightings), 0
 	jobs, counted := map[string]bool{failure.Run.Job: true}, make(map[*history.Run]bool, len(found.sightings))
 	for _, sighting := range found.sightings {
@@ -192,7 +192,7 @@ func (c change) countRuns(found *baseline, failure *history.Failure, within reac
 }
 
 // admits reports whether a run is surely without the change, and like enough to the failure's own.
-func (c change) admits(run *history.Run, failure *history.Failure, within reach) bool {
+func (c change) admits(run *history.Run, failure history.Failure, within reach) bool {
 	own := failure.Run
 	switch {
 	case !within.otherJobs && run.Job != own.Job,
@@ -215,12 +215,12 @@ func (c change) admits(run *history.Run, failure *history.Failure, within reach)
 func differ(a, b string) bool { return a != "" && b != "" && a != b }
 
 // couldShow reports whether a run got far enough to have a failure's cause.
-func couldShow(run *history.Run, failure *history.Failure) bool {
+func couldShow(run *history.Run, failure history.Failure) bool {
 	cause := run.Cause()
-	return cause == nil || failure.Stage != ci.StageTest || cause.Stage == ci.StageTest || cause.Stage == ci.StageTeardown
+	return !cause.Exists() || failure.Stage != ci.StageTest || cause.Stage == ci.StageTest || cause.Stage == ci.StageTeardown
 }
 
-func (c change) proofOf(failure *history.Failure) proof {
+func (c change) proofOf(failure history.Failure) proof {
 	if c.NeedsNoChange(failure) {
 		return sound
 	}
@@ -269,7 +269,7 @@ func (b *baseline) broken() bool {
 }
 
 // proves reports whether the runs show that the cause needs no change to bring it about.
-func (b *baseline) proves(failure *history.Failure) bool {
+func (b *baseline) proves(failure history.Failure) bool {
 	_, sure := b.sources(sound)
 	switch {
 	// A step that gives no reason looks the same whatever broke it.
@@ -283,7 +283,7 @@ func (b *baseline) proves(failure *history.Failure) bool {
 }
 
 // scattered reports whether pull requests with no word either way have the cause as they would a flake.
-func (b *baseline) scattered(failure *history.Failure) bool {
+func (b *baseline) scattered(failure history.Failure) bool {
 	_, pulls := b.sources(doubtful)
 	switch {
 	case failure.Infra() && failure.Run.Outage != nil:

@@ -55,10 +55,9 @@ func Judge(s *history.Snapshot, pull ci.PullRef, commit string) Pull {
 
 	causes := map[*history.Group]*Cause{}
 	for _, run := range state.Checks {
-		for i := range run.Failures {
-			failure := &run.Failures[i]
+		for failure := range run.Failures() {
 			// What followed from an earlier failure is nobody's doing of its own.
-			if !failure.Blocks() || failure.Consequence && i > 0 {
+			if !failure.Blocks() || failure.Consequence && failure.Position() > 0 {
 				continue
 			}
 			if causes[failure.Group] == nil {

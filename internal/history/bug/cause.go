@@ -37,9 +37,9 @@ type cause struct {
 // minorCause is how many times rarer than a test's main cause another must be to be left out of its bug.
 const minorCause = 4
 
-func newCause(past BeforeFix, before []*history.Failure, bug *history.Bug, linked map[*history.Group]bool) *cause {
+func newCause(past BeforeFix, before history.Failures, bug *history.Bug, linked map[*history.Group]bool) *cause {
 	c := &cause{BeforeFix: past, named: bug.Match.Pattern != "" || bug.Match.Group != 0, linked: linked}
-	for _, failure := range before {
+	for failure := range before.All() {
 		if c.Failures++; failure.Infra() {
 			c.Infra++
 		}
@@ -60,11 +60,13 @@ func newCause(past BeforeFix, before []*history.Failure, bug *history.Bug, linke
 	return c
 }
 
-func (c *cause) countSightings(before []*history.Failure) {
-	byGroup := map[ci.GroupID][]*history.Failure{}
-	for _, failure := range before {
+func (c *cause) countSightings(before history.Failures) {
+	byGroup := map[ci.GroupID]history.Failures{}
+	for failure := range before.All() {
 		if c.explains(failure) {
-			byGroup[failure.Group.ID] = append(byGroup[failure.Group.ID], failure)
+			failures := byGroup[failure.Group.ID]
+			failures.Add(failure)
+			byGroup[failure.Group.ID] = failures
 		}
 	}
 	past := c.Sightings
@@ -73,9 +75,9 @@ func (c *cause) countSightings(before []*history.Failure) {
 	for id, failures := range byGroup {
 		times := int32(1)
 		if len(commonPulls(nil, failures)) == 0 {
-			times = int32(len(failures))
+			times = int32(failures.Len())
 		}
-		c.Sightings[id] = Sightings{past[id].Times + times, failures[0].Rule}
+		c.Sightings[id] = Sightings{past[id].Times + times, failures.At(0).Rule}
 	}
 }
 
@@ -111,9 +113,9 @@ func (c *cause) followSuccessors(s *history.Snapshot) {
 	}
 }
 
-func (c *cause) names(failure *history.Failure) bool { return c.named || c.linked[failure.Group] }
+func (c *cause) names(failure history.Failure) bool { return c.named || c.linked[failure.Group] }
 
-func (c *cause) explains(failure *history.Failure) bool {
+func (c *cause) explains(failure history.Failure) bool {
 	if failure.Infra() && !c.infra || failure.Run.Outage != nil && !c.outage {
 		return false
 	}

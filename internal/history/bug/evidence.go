@@ -20,11 +20,11 @@ type Evidence struct {
 	// Past is what the days before the snapshot held.
 	Past *Totals
 	// Failures are the bug's.
-	Failures []*history.Failure
+	Failures history.Failures
 	// Others meet the match in runs that have the fix, but have another cause.
-	Others []*history.Failure
+	Others history.Failures
 	// Recurrences are the failures that show the fix not to work.
-	Recurrences []*history.Failure
+	Recurrences history.Failures
 	// Hits sums up Failures by run, on first use.
 	Hits func() []Hit
 
@@ -33,7 +33,7 @@ type Evidence struct {
 	named []history.TestID
 	cause *cause
 	// own are the Failures that have the bug's cause, and sinceFix those of them in runs with the fix, proven or not.
-	own, sinceFix []*history.Failure
+	own, sinceFix history.Failures
 	groups        func() map[ci.GroupID]GroupTotals
 	runs          func() *runCounts
 }
@@ -47,8 +47,8 @@ type Hit struct {
 }
 
 func (e *Evidence) hits() []Hit {
-	hits := make([]Hit, 0, min(len(e.Failures), len(e.snapshot.Runs)/2))
-	for _, failure := range e.Failures {
+	hits := make([]Hit, 0, min(e.Failures.Len(), len(e.snapshot.Runs)/2))
+	for failure := range e.Failures.All() {
 		if len(hits) == 0 || hits[len(hits)-1].Run != failure.Run {
 			hits = append(hits, Hit{Run: failure.Run, Finished: failure.Run.Finished})
 		}
@@ -66,14 +66,14 @@ type Found struct {
 }
 
 // matches returns the failures that meet every field of a match.
-func matches(s *history.Snapshot, match history.Match, found Found) (failures []*history.Failure) {
+func matches(s *history.Snapshot, match history.Match, found Found) (failures history.Failures) {
 	inJob, _ := history.MatchJobs(match.Job)
 	groups := s.GroupsOf(match.Group)
 	switch {
 	case match.Pattern != "":
 		var run *history.Run
 		if match.Test == "" {
-			failures = make([]*history.Failure, 0, len(found.Lines))
+			failures.Grow(len(found.Lines))
 		}
 		for _, id := range found.Lines {
 			if run == nil || run.ID != id.Run() {
@@ -81,42 +81,41 @@ func matches(s *history.Snapshot, match history.Match, found Found) (failures []
 					continue
 				}
 			}
-			if failure := run.Failure(id.Ordinal()); failure != nil && (match.Test == "" && failure.Counted() || slices.Contains(found.Tests, failure.Test)) {
-				failures = append(failures, failure)
+			if failure := run.Failure(id.Ordinal()); failure.Exists() && (match.Test == "" && failure.Counted() || slices.Contains(found.Tests, failure.Test)) {
+				failures.Add(failure)
 			}
 		}
 	case match.Test != "":
 		for _, test := range found.Tests {
-			failures = append(failures, s.FailuresOfTest(test)...)
+			failures.AddAll(s.FailuresOfTest(test))
 		}
 	case match.Group != 0:
 		for _, group := range groups {
-			failures = append(failures, group.Failures...)
+			failures.AddAll(group.Failures)
 		}
 	case match.Job != "":
 		for _, runs := range s.Jobs {
 			if inJob(runs[0].Job) {
-				failures = appendCounted(failures, runs)
+				addCounted(&failures, runs)
 			}
 		}
 	}
 	if match.Job == "" && match.Group == 0 {
 		return failures
 	}
-	return slices.DeleteFunc(failures, func(f *history.Failure) bool {
-		return !inJob(f.Run.Job) || match.Group != 0 && !slices.Contains(groups, f.Group)
+	return failures.Only(func(f history.Failure) bool {
+		return inJob(f.Run.Job) && (match.Group == 0 || slices.Contains(groups, f.Group))
 	})
 }
 
-func appendCounted(failures []*history.Failure, runs []*history.Run) []*history.Failure {
+func addCounted(failures *history.Failures, runs []*history.Run) {
 	for _, run := range runs {
-		for i := range run.Failures {
-			if run.Failures[i].Counted() {
-				failures = append(failures, &run.Failures[i])
+		for failure := range run.Failures() {
+			if failure.Counted() {
+				failures.Add(failure)
 			}
 		}
 	}
-	return failures
 }
 
 // Gather sorts out the failures that meet a bug's match, and those of its linked groups. past may be nil.
@@ -124,44 +123,41 @@ func Gather(s *history.Snapshot, bug *history.Bug, found Found, past *Totals) *E
 	matched, linked := matches(s, bug.Match, found), map[*history.Group]bool{}
 	for _, id := range bug.Groups {
 		for _, group := range s.GroupsOf(id) {
-			linked[group], matched = true, append(matched, group.Failures...)
+			linked[group] = true
+			matched.AddAll(group.Failures)
 		}
 	}
-	slices.SortFunc(matched, history.CompareFailures)
-	matched = slices.Compact(matched)
+	matched.Sort()
 
 	e := &Evidence{Bug: bug, Past: cmp.Or(past, &Totals{}), snapshot: s, named: found.Tests}
 	e.groups, e.runs, e.Hits = sync.OnceValue(e.countGroups), sync.OnceValue(e.countRuns), sync.OnceValue(e.hits)
 	sideOf := sides(&bug.Fix)
 	// An aggregator repeats other runs, so its word counts only where none of those has the bug.
-	onlyAggregated := !e.Past.InPlainRuns && !slices.ContainsFunc(matched, func(f *history.Failure) bool { return f.Run.JudgesTests() })
+	onlyAggregated := !e.Past.InPlainRuns && !matched.Any(func(f history.Failure) bool { return f.Run.JudgesTests() })
 	counts := func(run *history.Run) bool { return run.JudgesTests() || onlyAggregated && run.Conclusive() }
-	before := make([]*history.Failure, 0, len(matched))
-	for _, failure := range matched {
-		if counts(failure.Run) && sideOf(failure.Run) != fixed {
-			before = append(before, failure)
-		}
-	}
+	before := matched.Only(func(f history.Failure) bool { return counts(f.Run) && sideOf(f.Run) != fixed })
 	e.cause = newCause(e.Past.Before, before, bug, linked)
 	e.cause.followSuccessors(s)
-	e.Failures, e.own = matched[:0], before[:0]
-	for _, failure := range matched {
+	e.Failures.Grow(matched.Len())
+	e.own.Grow(before.Len())
+	for failure := range matched.All() {
 		same, isFixed := e.cause.explains(failure), sideOf(failure.Run) == fixed
 		if isFixed && !same {
-			e.Others = append(e.Others, failure)
+			e.Others.Add(failure)
 			continue
 		}
-		e.Failures = append(e.Failures, failure)
+		e.Failures.Add(failure)
 		switch {
 		case !same || !counts(failure.Run):
 		case isFixed:
-			e.sinceFix = append(e.sinceFix, failure)
+			e.sinceFix.Add(failure)
 		default:
-			e.own = append(e.own, failure)
+			e.own.Add(failure)
 		}
 	}
 	if e.recurs() {
-		e.Recurrences, e.own = e.sinceFix, append(e.own, e.sinceFix...)
+		e.Recurrences = e.sinceFix
+		e.own.AddAll(e.sinceFix)
 	}
 	return e
 }
@@ -169,25 +165,25 @@ func Gather(s *history.Snapshot, bug *history.Bug, found Found, past *Totals) *E
 // recurs reports whether the failures since the fix are more than one pull request's doing.
 func (e *Evidence) recurs() bool {
 	switch {
-	case len(e.sinceFix) == 0:
+	case e.sinceFix.Len() == 0:
 		return false
 	// A pull request that met the cause once, and passed at the same commit, is no bad one.
-	case e.Past.Recurrences > 0, len(e.sinceFix) == 1 && e.snapshot.NeedsNoChange(e.sinceFix[0]):
+	case e.Past.Recurrences > 0, e.sinceFix.Len() == 1 && e.snapshot.NeedsNoChange(e.sinceFix.At(0)):
 		return true
 	}
 	return len(commonPulls(e.Past.SuspectPulls, e.sinceFix)) == 0
 }
 
 // commonPulls returns the pull requests that all of the failures' runs hold, out of some if any are given.
-func commonPulls(some []ci.PullRef, failures []*history.Failure) []ci.PullRef {
+func commonPulls(some []ci.PullRef, failures history.Failures) []ci.PullRef {
 	common := slices.Clone(some)
-	if first := failures[0].Run; len(some) == 0 {
+	if first := failures.At(0).Run; len(some) == 0 {
 		for _, pull := range first.Pulls {
 			common = append(common, first.PullRef(pull))
 		}
 	}
-	for i := 0; i < len(failures) && len(common) > 0; i++ {
-		common = slices.DeleteFunc(common, func(pull ci.PullRef) bool { return !failures[i].Run.Holds(pull) })
+	for i := 0; i < failures.Len() && len(common) > 0; i++ {
+		common = slices.DeleteFunc(common, func(pull ci.PullRef) bool { return !failures.At(i).Run.Holds(pull) })
 	}
 	return common
 }
@@ -199,10 +195,10 @@ func (e *Evidence) countGroups() map[ci.GroupID]GroupTotals {
 	places := make([]int32, len(e.snapshot.Groups))
 	var ids []ci.GroupID
 	var here []GroupTotals
-	for _, failure := range e.Failures {
+	for failure := range e.Failures.All() {
 		named := e.cause.names(failure)
 		// A group that holds only wrappers is no cause.
-		if len(failure.Group.Failures) == 0 || !named && !e.cause.explains(failure) {
+		if failure.Group.Failures.Len() == 0 || !named && !e.cause.explains(failure) {
 			continue
 		}
 		if places[failure.Group.Index] == 0 {

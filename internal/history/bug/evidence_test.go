@@ -93,8 +93,8 @@ func TestAFixKeepsToItsScope(t *testing.T) {
 		w.Play("e2e-release", 0, "..F.")
 		scope.FixedAt = new(historytest.HoursIn(100))
 		d := gather(&w, history.BugFields{Fix: scope})
-		if got := describeFix(d); got != "verified 59/59" || len(d.Failures) != 6 || !d.StillFailing() {
-			t.Errorf("%+v: %s with %d failures; still failing: %v", scope, got, len(d.Failures), d.StillFailing())
+		if got := describeFix(d); got != "verified 59/59" || d.Failures.Len() != 6 || !d.StillFailing() {
+			t.Errorf("%+v: %s with %d failures; still failing: %v", scope, got, d.Failures.Len(), d.StillFailing())
 		}
 	}
 }
@@ -132,8 +132,8 @@ func TestAnOldBugHidesNoNewCause(t *testing.T) {
 		if len(d.Causes()) != 1 || d.Causes()[0] != 1 {
 			t.Errorf("%+v: the bug is about %d groups", fields, len(d.Causes()))
 		}
-		if fields.Fixed() && (len(d.Failures) != 5 || len(d.Others) != 6) {
-			t.Errorf("the bug has %d failures and %d others", len(d.Failures), len(d.Others))
+		if fields.Fixed() && (d.Failures.Len() != 5 || d.Others.Len() != 6) {
+			t.Errorf("the bug has %d failures and %d others", d.Failures.Len(), d.Others.Len())
 		}
 	}
 }

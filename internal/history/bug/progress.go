@@ -42,12 +42,12 @@ type runCounts struct {
 func (e *Evidence) Progress() Progress { return e.runs().Progress }
 
 // Recurred reports whether the cause has come back since the fix.
-func (e *Evidence) Recurred() bool { return e.Past.Recurrences+len(e.Recurrences) > 0 }
+func (e *Evidence) Recurred() bool { return e.Past.Recurrences+e.Recurrences.Len() > 0 }
 
 // StillFailing reports whether the bug has shown, and has not since been quiet for longer than its rate explains.
 func (e *Evidence) StillFailing() bool {
 	progress := e.Progress()
-	return e.Past.Own+len(e.own) > 0 && progress.QuietRuns < progress.NeededRuns
+	return e.Past.Own+e.own.Len() > 0 && progress.QuietRuns < progress.NeededRuns
 }
 
 // A bug can have a sample for every run, and thousands are counted in a row.
@@ -58,7 +58,7 @@ func (e *Evidence) countRuns() *runCounts {
 	earlier := make([]flake.Seen, len(counts.jobs))
 	for i := range counts.jobs {
 		job := &counts.jobs[i]
-		if len(e.own) > 0 && !e.Bug.Fixed() {
+		if e.own.Len() > 0 && !e.Bug.Fixed() {
 			job.Runs, job.RunsSince = job.Runs+job.Quiet, job.RunsSince+job.Quiet
 		}
 		earlier[i] = job.Seen
@@ -149,11 +149,11 @@ func (e *Evidence) sample(counts *runCounts, before []flake.Sample) []flake.Samp
 
 func (e *Evidence) markRuns() (shows []uint8, lastShown int) {
 	shows, lastShown = make([]uint8, len(e.snapshot.Runs)), -1
-	for _, failure := range e.Failures {
+	for failure := range e.Failures.All() {
 		shows[failure.Run.Index] = struck
 	}
 	pulls := map[int32]bool{}
-	for _, failure := range e.own {
+	for failure := range e.own.All() {
 		// One pull request counts once, since it may fail every time for reasons of its own.
 		if run := failure.Run; run.PullNumber == 0 || !pulls[run.PullNumber] || failure.Flaked {
 			shows[run.Index], pulls[run.PullNumber], lastShown = counted, true, max(lastShown, int(run.Index))
@@ -188,7 +188,7 @@ func (e *Evidence) passes(shows []uint8) func(*history.Run) bool {
 	}
 	failedIn := make([]uint16, len(s.Runs))
 	for bit, test := range tests {
-		for _, failure := range s.FailuresOfTest(test) {
+		for failure := range s.FailuresOfTest(test).All() {
 			if index := failure.Run.Index; shows[index] == 0 || shows[index] == failedOtherwise {
 				shows[index], failedIn[index] = failedOtherwise, failedIn[index]|1<<bit
 			}
@@ -207,11 +207,11 @@ func (e *Evidence) passes(shows []uint8) func(*history.Run) bool {
 
 // aggregators returns the jobs that the bug struck, if it has shown in aggregators' runs alone.
 func (e *Evidence) aggregators() []string {
-	if len(e.own) > 0 && !e.own[0].Run.Aggregated {
+	if e.own.Len() > 0 && !e.own.At(0).Run.Aggregated {
 		return nil
 	}
 	jobs := slices.Clip(e.Past.Aggregators)
-	for _, failure := range e.own {
+	for failure := range e.own.All() {
 		if !slices.Contains(jobs, failure.Run.Job) {
 			jobs = append(jobs, failure.Run.Job)
 		}
@@ -224,7 +224,7 @@ const maxWatched = 8
 
 // tests returns the tests of reports that the bug fails most often.
 func (e *Evidence) tests() []history.TestID {
-	if match := e.Bug.Match; e.Past.Own+len(e.own) == 0 && (match.Test != "" || match.Job == "") {
+	if match := e.Bug.Match; e.Past.Own+e.own.Len() == 0 && (match.Test != "" || match.Job == "") {
 		// Id 0 never runs, so a mistyped name or pattern is not verified by runs that could never fail it.
 		return append([]history.TestID{0}, e.named[:min(len(e.named), maxWatched)]...)
 	}
@@ -244,7 +244,7 @@ func (e *Evidence) tests() []history.TestID {
 func (e *Evidence) ownByTest() map[history.TestID]int {
 	counts := make(map[history.TestID]int, len(e.Past.OwnByTest))
 	maps.Copy(counts, e.Past.OwnByTest)
-	for _, failure := range e.own {
+	for failure := range e.own.All() {
 		// A test that retention took never runs again, but is no reason to count every green run.
 		if failure.Listed() || failure.Test == 0 && failure.Kind == ci.KindTest {
 			counts[failure.Test]++

@@ -68,9 +68,9 @@ type GroupTotals struct {
 // Counts returns the counts of all days, the snapshot's included.
 func (e *Evidence) Counts() Counts {
 	c := e.Past.Counts
-	c.Failures, c.Runs, c.Others = c.Failures+len(e.Failures), c.Runs+len(e.Hits()), c.Others+len(e.Others)
-	if len(e.Recurrences) > 0 {
-		c.Recurrences += e.Past.Suspected + len(e.Recurrences)
+	c.Failures, c.Runs, c.Others = c.Failures+e.Failures.Len(), c.Runs+len(e.Hits()), c.Others+e.Others.Len()
+	if e.Recurrences.Len() > 0 {
+		c.Recurrences += e.Past.Suspected + e.Recurrences.Len()
 	}
 	for _, hit := range e.Hits() {
 		if c.First.IsZero() || hit.Finished.Before(c.First) {
@@ -96,7 +96,7 @@ func (e *Evidence) Summary() Summary {
 	for _, hit := range e.Hits() {
 		s.ByJob[hit.Run.Job] += hit.Failures
 	}
-	for _, failure := range e.Failures {
+	for failure := range e.Failures.All() {
 		if s.ByTest[failure.Test]++; s.Earliest == 0 && !failure.Run.Expired {
 			s.Earliest = failure.ID()
 		}
@@ -104,11 +104,13 @@ func (e *Evidence) Summary() Summary {
 	return s
 }
 
-func newest(past []history.FailureID, failures []*history.Failure) []history.FailureID {
+func newest(past []history.FailureID, failures history.Failures) []history.FailureID {
 	var ids []history.FailureID
-	for i := len(failures) - 1; i >= 0 && len(ids) < MaxExamples; i-- {
-		if !failures[i].Run.Expired {
-			ids = append(ids, failures[i].ID())
+	for failure := range failures.Backward() {
+		if !failure.Run.Expired {
+			if ids = append(ids, failure.ID()); len(ids) == MaxExamples {
+				break
+			}
 		}
 	}
 	slices.Reverse(ids)
@@ -119,25 +121,27 @@ func newest(past []history.FailureID, failures []*history.Failure) []history.Fai
 // Totals returns the past of the days that follow the snapshot's.
 func (e *Evidence) Totals() *Totals {
 	t := &Totals{
-		Summary: e.Summary(), Before: e.cause.BeforeFix, Own: e.Past.Own + len(e.own),
+		Summary: e.Summary(), Before: e.cause.BeforeFix, Own: e.Past.Own + e.own.Len(),
 		Groups:    largest(e.groups(), func(group GroupTotals) int { return int(group.Failures) }),
 		OwnByTest: largest(e.ownByTest(), func(n int) int { return n }),
 		Jobs:      e.runs().jobs, Versioned: e.runs().versioned, Aggregators: e.aggregators(),
-		InPlainRuns: e.Past.InPlainRuns || slices.ContainsFunc(e.Failures, func(f *history.Failure) bool { return f.Run.JudgesTests() }),
+		InPlainRuns: e.Past.InPlainRuns || e.Failures.Any(func(f history.Failure) bool { return f.Run.JudgesTests() }),
 	}
 	matched := map[ci.GroupID]int{}
 	for _, id := range e.Past.Matched {
 		matched[id] = e.Past.Failures
 	}
-	for _, failure := range slices.Concat(e.Failures, e.Others) {
-		matched[failure.Group.ID]++
+	for _, failures := range [...]history.Failures{e.Failures, e.Others} {
+		for failure := range failures.All() {
+			matched[failure.Group.ID]++
+		}
 	}
 	t.Matched = slices.Sorted(maps.Keys(largest(matched, func(n int) int { return n })))
 	t.ByJob = largest(t.ByJob, func(n int) int { return n })
 	t.ByTest = largest(t.ByTest, func(n int) int { return n })
 	t.Before.Sightings = largest(t.Before.Sightings, func(seen Sightings) int { return int(seen.Times) })
 	if !e.Recurred() {
-		if t.SuspectPulls, t.Suspected = e.Past.SuspectPulls, e.Past.Suspected+len(e.sinceFix); len(e.sinceFix) > 0 {
+		if t.SuspectPulls, t.Suspected = e.Past.SuspectPulls, e.Past.Suspected+e.sinceFix.Len(); e.sinceFix.Len() > 0 {
 			t.SuspectPulls = commonPulls(t.SuspectPulls, e.sinceFix)
 		}
 	}

@@ -145,8 +145,8 @@ func (h *Health) Wrapper(test history.TestID) bool {
 }
 
 // OwnFailures yields the failures and flakes that go into a test's rate.
-func (h *Health) OwnFailures(test history.TestID) iter.Seq[*history.Failure] {
-	return func(yield func(*history.Failure) bool) {
+func (h *Health) OwnFailures(test history.TestID) iter.Seq[history.Failure] {
+	return func(yield func(history.Failure) bool) {
 		marks := h.results.marksOf(test)
 		for i := range marks {
 			if m := &marks[i]; h.jobOf[m.run] != outside && m.standing < history.Excused && !yield(h.results.failureOf(m)) {

@@ -158,9 +158,9 @@ func (r *results) enterFailures() {
 	r.marks = make([][]mark, r.Len()+1)
 	r.failed = make([]failed, r.Len()+1)
 	for _, run := range r.Runs {
-		for i := range run.Failures {
-			of := &r.failed[r.Number(run.Failures[i].Test)]
-			of.times, of.byItself = of.times+1, of.byItself || run.Failures[i].Counted()
+		for failure := range run.Failures() {
+			of := &r.failed[r.Number(failure.Test)]
+			of.times, of.byItself = of.times+1, of.byItself || failure.Counted()
 		}
 	}
 	free := make([]mark, r.Failures)
@@ -172,13 +172,12 @@ func (r *results) enterFailures() {
 			continue
 		}
 		blocking := 0
-		for position := range run.Failures {
-			failure := &run.Failures[position]
+		for failure := range run.Failures() {
 			if failure.Blocks() {
 				blocking++
 			}
 			if failure.Listed() {
-				r.enter(r.Number(failure.Test), newMark(i, position, failure))
+				r.enter(r.Number(failure.Test), newMark(failure))
 			}
 		}
 		r.entries[i].crowded = blocking >= history.MassFailure
@@ -186,8 +185,8 @@ func (r *results) enterFailures() {
 	}
 }
 
-func newMark(run, position int, failure *history.Failure) mark {
-	m := mark{run: int32(run), position: int32(position), group: failure.Group.Index, outcome: ci.Failed, blocks: failure.Blocks()}
+func newMark(failure history.Failure) mark {
+	m := mark{run: failure.Run.Index, position: int32(failure.Position()), group: failure.Group.Index, outcome: ci.Failed, blocks: failure.Blocks()}
 	if failure.Flaked {
 		m.outcome = ci.Flaked
 	}
@@ -220,7 +219,7 @@ func (r *results) markAt(test history.TestID, run int32) *mark {
 	return nil
 }
 
-func (r *results) failureOf(m *mark) *history.Failure { return &r.Runs[m.run].Failures[m.position] }
+func (r *results) failureOf(m *mark) history.Failure { return r.Runs[m.run].FailureAt(int(m.position)) }
 
 // presence is how a roster has a test.
 type presence uint8

@@ -9,8 +9,8 @@ import (
 // TestResult is what happened to one test in one run.
 type TestResult struct {
 	Run *history.Run
-	// Failure is nil where the test passed or was skipped.
-	Failure *history.Failure
+	// There is no Failure where the test passed or was skipped.
+	Failure history.Failure
 	Verdict
 }
 

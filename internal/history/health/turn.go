@@ -59,7 +59,7 @@ func telling(onBranch Results) Results {
 func moves(results Results) (turns []Turn) {
 	var failing roaring.Bitmap
 	for _, result := range results {
-		if result.Failure != nil {
+		if result.Failure.Exists() {
 			failing.Add(uint32(result.Run.JobIndex))
 		}
 	}

@@ -96,8 +96,8 @@ func (w *World) Snapshot() *history.Snapshot {
 }
 
 // FirstFailure returns a run's leading failure.
-func FirstFailure(s *history.Snapshot, record *history.Record) *history.Failure {
-	return &s.Run(record.ID).Failures[0]
+func FirstFailure(s *history.Snapshot, record *history.Record) history.Failure {
+	return s.Run(record.ID).FailureAt(0)
 }
 
 // Play adds a run of a job for each letter, an hour after the world's last. Test 1

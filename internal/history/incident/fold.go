@@ -24,7 +24,7 @@ func fold(s *history.Snapshot) *Set {
 	var red []*Member
 	joins := set.readCorrections(s)
 	for _, m := range all {
-		if m.first != nil && !m.apart {
+		if m.first.Exists() && !m.apart {
 			red = append(red, m)
 		}
 	}
@@ -140,7 +140,7 @@ func (set *Set) findLeads(s *history.Snapshot, red []*Member) (byRoot map[*Membe
 		}
 	}
 	for run, aggregate := range set.aggregates {
-		if aggregate.Cause != nil {
+		if aggregate.Cause.Exists() {
 			l := byRoot[set.memberOf(aggregate.Cause).root()]
 			byRun[run.Index], l.red = l, append(l.red, run)
 		}
@@ -178,7 +178,7 @@ func (set *Set) foldConsequences(s *history.Snapshot, red []*Member) {
 }
 
 func (m *Member) follows(l *lead) bool {
-	if m.led == 0 && !slices.ContainsFunc(m.Failures, func(f *history.Failure) bool { return f.Blocks() && !f.Consequence }) {
+	if m.led == 0 && !m.Failures.Any(func(f history.Failure) bool { return f.Blocks() && !f.Consequence }) {
 		return true
 	}
 	// A real bug must not vanish into a row that is excused.

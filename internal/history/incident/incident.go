@@ -32,12 +32,12 @@ const (
 type Member struct {
 	Group *history.Group
 	// Failures is that stretch of the group's failures.
-	Failures []*history.Failure
+	Failures history.Failures
 	Role     Role
 	Incident *Incident
 
 	// first is its first failure that turned a run red, if any did.
-	first *history.Failure
+	first history.Failure
 	// red holds the runs that it helped to turn red, in order, and led counts those that it explains.
 	red []*history.Run
 	led int
@@ -69,7 +69,7 @@ func (i *Incident) ID() ID {
 	if m.Current() {
 		return ID(m.Group.ID.String())
 	}
-	return ID(m.Group.ID.String() + "-" + m.Failures[0].Run.Started.UTC().Format(idDate))
+	return ID(m.Group.ID.String() + "-" + m.Failures.At(0).Run.Started.UTC().Format(idDate))
 }
 
 // Parse returns the group in an id, and a time in the incident. That is zero for the group's newest.
@@ -93,11 +93,11 @@ func (i *Incident) Causes() []*Member {
 
 // Current reports whether the member is its group's newest stretch.
 func (m *Member) Current() bool {
-	return m.Failures[len(m.Failures)-1] == m.Group.Failures[len(m.Group.Failures)-1]
+	return m.Failures.Last() == m.Group.Failures.Last()
 }
 
 // Example returns the member's first failure that turned a run red, or else its first.
-func (m *Member) Example() *history.Failure { return cmp.Or(m.first, m.Failures[0]) }
+func (m *Member) Example() history.Failure { return cmp.Or(m.first, m.Failures.At(0)) }
 
 // Leads reports whether the incident explains any red run.
 func (i *Incident) Leads() bool { return i.Members[0].led > 0 }
@@ -119,7 +119,7 @@ type place struct {
 }
 
 // PlaceOf returns the index of a counted failure's incident, and its group's role in that.
-func (set *Set) PlaceOf(failure *history.Failure) (int, Role) {
+func (set *Set) PlaceOf(failure history.Failure) (int, Role) {
 	switch at := set.places[failure.Group.Index]; {
 	case at.incident < 0:
 		m := set.memberOf(failure)
@@ -140,12 +140,12 @@ func In(s *history.Snapshot) *Set {
 // Member returns a group's last stretch that had begun by a time, or else its first.
 // The zero time stands for the newest.
 func (set *Set) Member(group *history.Group, at time.Time) *Member {
-	if group == nil || len(group.Failures) == 0 {
+	if group == nil || group.Failures.Len() == 0 {
 		return nil
 	}
 	members := set.members[group.Index]
 	for i, m := range slices.Backward(members) {
-		if i == 0 || at.IsZero() || !m.Failures[0].Run.Started.After(at) {
+		if i == 0 || at.IsZero() || !m.Failures.At(0).Run.Started.After(at) {
 			return m
 		}
 	}
@@ -153,14 +153,14 @@ func (set *Set) Member(group *history.Group, at time.Time) *Member {
 }
 
 // Of returns a failure's incident.
-func (set *Set) Of(failure *history.Failure) *Incident {
+func (set *Set) Of(failure history.Failure) *Incident {
 	if m := set.memberOf(failure); m != nil {
 		return m.Incident
 	}
 	return nil
 }
 
-func (set *Set) memberOf(failure *history.Failure) *Member {
+func (set *Set) memberOf(failure history.Failure) *Member {
 	return set.Member(failure.Inner().Group, failure.Run.Started)
 }
 
@@ -182,23 +182,22 @@ func cutMembers(s *history.Snapshot) [][]*Member {
 	}
 	for _, run := range s.Runs {
 		started := run.Started.Unix()
-		for i := range run.Failures {
-			failure := &run.Failures[i]
+		for failure := range run.Failures() {
 			if !failure.Counted() {
 				continue
 			}
 			group := failure.Group
 			o := &opens[group.Index]
 			if started-int64(quietGap/time.Second) > o.before {
-				o.Failures = group.Failures[o.start:o.seen]
-				o.Member, o.start = &Member{Group: group, Failures: group.Failures[o.seen:], Role: Cause, red: o.red[len(o.red):]}, o.seen
+				o.Failures = group.Failures.Slice(int(o.start), int(o.seen))
+				o.Member, o.start = &Member{Group: group, Failures: group.Failures.Slice(int(o.seen), group.Failures.Len()), Role: Cause, red: o.red[len(o.red):]}, o.seen
 				members[group.Index] = append(members[group.Index], o.Member)
 			}
 			if o.before, o.seen = started, o.seen+1; !failure.Blocks() || o.lastRed == run {
 				continue
 			}
 			o.first, o.red, o.lastRed = cmp.Or(o.first, failure), append(o.red, run), run
-			if run.Failures[0].Group == group {
+			if run.FailureAt(0).Group == group {
 				o.led++
 			}
 		}

@@ -139,7 +139,7 @@ func TestEveryIDFindsItsIncident(t *testing.T) {
 				t.Fatalf("the id %s finds another incident", of.ID())
 			}
 			for _, m := range of.Members {
-				if held += len(m.Failures); slices.ContainsFunc(m.Failures, func(f *history.Failure) bool { return set.Of(f) != of }) {
+				if held += m.Failures.Len(); m.Failures.Any(func(f history.Failure) bool { return set.Of(f) != of }) {
 					t.Fatalf("a failure of %s is in another incident", of.ID())
 				}
 			}

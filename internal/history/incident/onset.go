@@ -36,7 +36,7 @@ type struck struct {
 	bad  []uint64
 	runs int
 	// firsts holds the first failure on each branch of each job, in order.
-	firsts []*history.Failure
+	firsts []history.Failure
 }
 
 func struckBy(s *history.Snapshot, incident *Incident) *struck {
@@ -44,7 +44,7 @@ func struckBy(s *history.Snapshot, incident *Incident) *struck {
 		job    int32
 		branch string
 	}
-	hit, firsts := &struck{Snapshot: s, bad: make([]uint64, len(s.Runs)/64+1)}, map[line]*history.Failure{}
+	hit, firsts := &struck{Snapshot: s, bad: make([]uint64, len(s.Runs)/64+1)}, map[line]history.Failure{}
 	for _, m := range incident.Causes() {
 		for _, run := range m.red {
 			if run.PullNumber != 0 || hit.has(run) || !run.Merged() || !run.Conclusive() {
@@ -52,8 +52,8 @@ func struckBy(s *history.Snapshot, incident *Incident) *struck {
 			}
 			hit.bad[run.Index/64] |= 1 << (run.Index % 64)
 			hit.runs++
-			if key := (line{run.JobIndex, run.Branch}); firsts[key] == nil || run.Index < firsts[key].Run.Index {
-				firsts[key] = &run.Failures[slices.IndexFunc(run.Failures, func(f history.Failure) bool { return f.Group == m.Group && f.Blocks() })]
+			if key := (line{run.JobIndex, run.Branch}); !firsts[key].Exists() || run.Index < firsts[key].Run.Index {
+				firsts[key] = history.Find(run.Failures(), func(f history.Failure) bool { return f.Group == m.Group && f.Blocks() })
 			}
 		}
 	}
@@ -71,7 +71,7 @@ func (s *struck) tracks(yield func(Track) bool) {
 	}
 }
 
-func (s *struck) follow(first *history.Failure) Track {
+func (s *struck) follow(first history.Failure) Track {
 	track := Track{FirstBad: first.Run}
 	runs := s.Jobs[first.Run.JobIndex]
 	at, _ := slices.BinarySearchFunc(runs, first.Run.Index, func(run *history.Run, index int32) int { return int(run.Index - index) })
@@ -96,19 +96,19 @@ func (s *struck) follow(first *history.Failure) Track {
 }
 
 // clean reports whether a run of merged code got far enough to show a failure, and did not.
-func clean(s *history.Snapshot, run *history.Run, f *history.Failure) bool {
+func clean(s *history.Snapshot, run *history.Run, f history.Failure) bool {
 	if run.Branch != f.Run.Branch || !run.Merged() || !run.Conclusive() {
 		return false
 	}
 	cause := run.Cause()
-	if cause == nil {
+	if !cause.Exists() {
 		return run.Result == ci.RunSuccess
 	}
 	if f.Kind != ci.KindTest {
 		return cause.Stage.Order() > f.Stage.Order()
 	}
 	_, ran := s.Presence(run, f.Test)
-	return ran && !slices.ContainsFunc(run.Failures, func(other history.Failure) bool { return other.Test == f.Test })
+	return ran && !run.Fails(f.Test)
 }
 
 // Onset returns the tightest pair of runs between which the cause came in: the first

@@ -148,7 +148,7 @@ func Settle(s *history.Snapshot) {
 			continue
 		}
 		for _, m := range incident.Causes() {
-			for _, f := range m.Failures {
+			for f := range m.Failures.All() {
 				if label, basis := pattern.label(f); label != "" {
 					f.SetLabel(label, ci.Medium, basis)
 					m.Group.Reason = pattern.Reason
@@ -158,7 +158,7 @@ func Settle(s *history.Snapshot) {
 	}
 }
 
-func (p Pattern) label(f *history.Failure) (ci.Label, history.Basis) {
+func (p Pattern) label(f history.Failure) (ci.Label, history.Basis) {
 	switch label := f.Label(); {
 	case f.InSource, label == ci.PlacementBug, label == ci.TestAccountingBug:
 	case p.Kind == Outside && label.Infra() && !f.Infra():

@@ -54,7 +54,7 @@ func (s *Service) BugFailures(ctx context.Context, id int64, page Page) (List[Fa
 		if err != nil {
 			return listing[Failure]{}, err
 		}
-		return failureListing(failures.runs, func(f *history.Failure) bool { return failures.indexes.Contains(uint32(f.Index())) }), nil
+		return failureListing(failures.runs, func(f history.Failure) bool { return failures.indexes.Contains(uint32(f.Index())) }), nil
 	})
 	if counted {
 		list.Total += past.Failures
@@ -69,8 +69,10 @@ type bugFailures struct {
 }
 
 func newBugFailures(e *bug.Evidence) *bugFailures {
-	return &bugFailures{
-		runs:    slicex.Map(slicex.Filter(e.Hits(), func(hit bug.Hit) bool { return !hit.Run.Expired }), func(hit bug.Hit) *history.Run { return hit.Run }),
-		indexes: roaring.BitmapOf(slicex.Map(e.Failures, func(f *history.Failure) uint32 { return uint32(f.Index()) })...),
+	found := &bugFailures{indexes: roaring.New()}
+	found.runs = slicex.Map(slicex.Filter(e.Hits(), func(hit bug.Hit) bool { return !hit.Run.Expired }), func(hit bug.Hit) *history.Run { return hit.Run })
+	for failure := range e.Failures.All() {
+		found.indexes.Add(uint32(failure.Index()))
 	}
+	return found
 }

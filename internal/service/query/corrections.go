@@ -60,7 +60,7 @@ func isOnRunsOf(snapshot *history.Snapshot, c *history.Correction) bool {
 	case merge != nil:
 		return snapshot.Group(merge.Group) != nil && snapshot.Group(merge.Into) != nil
 	case c.Relabel != nil:
-		return snapshot.Group(c.Relabel.Group) != nil && (c.Relabel.Failure == 0 || snapshot.Failure(c.Relabel.Failure) != nil)
+		return snapshot.Group(c.Relabel.Group) != nil && (c.Relabel.Failure == 0 || snapshot.Failure(c.Relabel.Failure).Exists())
 	case c.Split != nil:
 		return snapshot.Group(c.Split.Group) != nil
 	case c.Alias != nil:

@@ -113,7 +113,7 @@ func (q FailuresQuery) listing(in *scope, group ci.GroupID) listing[Failure] {
 		return failureListing(runs, nil)
 	}
 	groups, named, test := in.GroupsOf(group), testsNamed(in.Snapshot, q.Test), in.CurrentTest(q.TestID)
-	return failureListing(runs, func(failure *history.Failure) bool {
+	return failureListing(runs, func(failure history.Failure) bool {
 		return (q.Group == "" || slices.Contains(groups, failure.Group)) &&
 			(test == 0 || failure.Test == test) &&
 			(q.Test == "" || slices.Contains(named, failure.Test)) &&
@@ -122,19 +122,19 @@ func (q FailuresQuery) listing(in *scope, group ci.GroupID) listing[Failure] {
 }
 
 // failureListing leaves out the items' headlines. Without wanted it lists every failure.
-func failureListing(runs []*history.Run, wanted func(*history.Failure) bool) listing[Failure] {
+func failureListing(runs []*history.Run, wanted func(history.Failure) bool) listing[Failure] {
 	all := listing[Failure]{
 		runs:      runs,
-		positions: func(run *history.Run) int { return len(run.Failures) },
-		item:      func(run *history.Run, position int) Failure { return newFailure(&run.Failures[position]) },
+		positions: func(run *history.Run) int { return run.FailureCount() },
+		item:      func(run *history.Run, position int) Failure { return newFailure(run.FailureAt(position)) },
 	}
 	if wanted != nil {
-		all.wanted = func(run *history.Run, position int) bool { return wanted(&run.Failures[position]) }
+		all.wanted = func(run *history.Run, position int) bool { return wanted(run.FailureAt(position)) }
 	}
 	return all
 }
 
-func (s *Service) failureItems(ctx context.Context, failures []*history.Failure) ([]Failure, error) {
+func (s *Service) failureItems(ctx context.Context, failures []history.Failure) ([]Failure, error) {
 	items := slicex.Map(failures, newFailure)
 	return items, s.addHeadlines(ctx, items)
 }
@@ -150,7 +150,7 @@ func (s *Service) addHeadlines(ctx context.Context, items []Failure) error {
 }
 
 // newFailure leaves out the headline.
-func newFailure(f *history.Failure) Failure {
+func newFailure(f history.Failure) Failure {
 	item := Failure{
 		ID: f.ID(), Run: f.Run.Path, RunID: f.Run.ID, Job: f.Run.Job, BuildID: f.Run.BuildID, Finished: f.Run.Finished,
 		TestID: f.Test, Kind: f.Kind, Wrapper: f.Kind == ci.KindWrapper, Aggregated: f.Kind == ci.KindAggregated,

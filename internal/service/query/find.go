@@ -17,34 +17,35 @@ import (
 // find looks something up in the live window, and else on the days that the store gives for it, newest first.
 // A link from another server can be seconds ahead of this one, so it then tries the newest edition.
 // What the store does not know costs no more than asking it.
-func find[Found any](ctx context.Context, s *Service, lookUp func(*history.Snapshot) *Found, days func(*view) ([]segment.Day, error)) (*history.Snapshot, *Found, error) {
+func find[Found comparable](ctx context.Context, s *Service, lookUp func(*history.Snapshot) Found, days func(*view) ([]segment.Day, error)) (*history.Snapshot, Found, error) {
+	var none Found
 	for _, tolerated := range []time.Duration{maxStale, 0} {
 		v, err := s.view(ctx, tolerated)
 		if err != nil {
-			return nil, nil, err
+			return nil, none, err
 		}
 		live, err := v.live(ctx)
 		if err != nil {
-			return nil, nil, err
+			return nil, none, err
 		}
-		if found := lookUp(live.Snapshot); found != nil {
+		if found := lookUp(live.Snapshot); found != none {
 			return live.Snapshot, found, nil
 		}
 		candidates, err := days(v)
 		if err != nil || len(candidates) == 0 {
-			return nil, nil, err
+			return nil, none, err
 		}
 		for _, week := range slices.Compact(slicex.Map(candidates, segment.Day.Monday)) {
 			window, err := v.windowOf(ctx, week)
 			if err != nil {
-				return nil, nil, err
+				return nil, none, err
 			}
-			if found := lookUp(window.Snapshot); found != nil {
+			if found := lookUp(window.Snapshot); found != none {
 				return window.Snapshot, found, nil
 			}
 		}
 	}
-	return nil, nil, nil
+	return nil, none, nil
 }
 
 // daysOfRuns returns a function that gives the days of some stored runs, newest first.
@@ -94,13 +95,13 @@ func (s *Service) findRun(ctx context.Context, id history.RunID) (*history.Snaps
 }
 
 // findFailure follows a failure that a later reading replaced.
-func (s *Service) findFailure(ctx context.Context, id history.FailureID) (*history.Snapshot, *history.Failure, error) {
+func (s *Service) findFailure(ctx context.Context, id history.FailureID) (*history.Snapshot, history.Failure, error) {
 	current := id
-	snapshot, failure, err := find(ctx, s, func(snapshot *history.Snapshot) *history.Failure {
-		if failure := snapshot.Failure(current); failure != nil && !failure.Run.Expired {
+	snapshot, failure, err := find(ctx, s, func(snapshot *history.Snapshot) history.Failure {
+		if failure := snapshot.Failure(current); failure.Exists() && !failure.Run.Expired {
 			return failure
 		}
-		return nil
+		return history.Failure{}
 	}, func(v *view) (days []segment.Day, err error) {
 		if current, err = s.store.CurrentFailure(ctx, id); errors.Is(err, ErrNotFound) {
 			return nil, nil
@@ -109,7 +110,7 @@ func (s *Service) findFailure(ctx context.Context, id history.FailureID) (*histo
 		}
 		return daysOfRuns(ctx, store.RunKeys{ID: current.Run()})(v)
 	})
-	if failure == nil && err == nil {
+	if !failure.Exists() && err == nil {
 		err = notFound("failure", id)
 	}
 	return snapshot, failure, err
@@ -119,7 +120,7 @@ func (s *Service) findFailure(ctx context.Context, id history.FailureID) (*histo
 func (s *Service) findGroup(ctx context.Context, id ci.GroupID) (*history.Snapshot, *history.Group, error) {
 	snapshot, group, err := find(ctx, s, func(snapshot *history.Snapshot) *history.Group {
 		groups := snapshot.GroupsOf(id)
-		if at := slices.IndexFunc(groups, func(group *history.Group) bool { return newestKept(group.Failures) != nil }); at >= 0 {
+		if at := slices.IndexFunc(groups, func(group *history.Group) bool { return newestKept(group.Failures).Exists() }); at >= 0 {
 			return groups[at]
 		}
 		return nil
@@ -140,14 +141,9 @@ func (s *Service) findGroup(ctx context.Context, id ci.GroupID) (*history.Snapsh
 	return snapshot, group, err
 }
 
-// newestKept returns the newest of the failures that retention has not taken, or nil.
-func newestKept(failures []*history.Failure) *history.Failure {
-	for _, failure := range slices.Backward(failures) {
-		if !failure.Run.Expired {
-			return failure
-		}
-	}
-	return nil
+// newestKept returns the newest of the failures that retention has not taken, or none.
+func newestKept(failures history.Failures) history.Failure {
+	return history.Find(failures.Backward(), func(f history.Failure) bool { return !f.Run.Expired })
 }
 
 // whileItLasted returns the filter under which the snapshot of a scope holds a group that is over:

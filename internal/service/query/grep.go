@@ -141,7 +141,7 @@ func (in *scope) runsOfJobs(include, exclude string) ([]*history.Run, error) {
 func withText(runs []*history.Run) []store.SearchedRun {
 	searched := make([]store.SearchedRun, 0, len(runs))
 	for _, run := range slices.Backward(runs) {
-		if len(run.Failures) > 0 || run.Result != ci.RunSuccess {
+		if run.FailureCount() > 0 || run.Result != ci.RunSuccess {
 			searched = append(searched, store.SearchedRun{ID: run.ID, Day: segment.DayOf(run.Started), Revision: run.Revision})
 		}
 	}

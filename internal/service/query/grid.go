@@ -77,7 +77,7 @@ func (s *Service) Grid(ctx context.Context, q GridQuery) (*Grid, error) {
 	}
 	columns, err := pageBack(in, gridKey{}, uncounted, Page{Limit: gridRuns, Cursor: q.Older}, func(part *scope) (listing[column], error) {
 		return listing[column]{runs: part.kept(), item: func(run *history.Run, _ int) column {
-			return column{newRun(run), run.Detached(len(run.Failures))}
+			return column{newRun(run), run.Detached(run.FailureCount())}
 		}}, nil
 	})
 	if err != nil {
@@ -101,15 +101,14 @@ func (s *Service) Grid(ctx context.Context, q GridQuery) (*Grid, error) {
 }
 
 // gridFailures returns, for each test that failed, its worst failure in each column.
-func gridFailures(runs []*history.Run) map[history.TestID][]*history.Failure {
-	failures := map[history.TestID][]*history.Failure{}
+func gridFailures(runs []*history.Run) map[history.TestID][]history.Failure {
+	failures := map[history.TestID][]history.Failure{}
 	for column, run := range runs {
-		for i := range run.Failures {
-			failure := &run.Failures[i]
+		for failure := range run.Failures() {
 			if failures[failure.Test] == nil {
-				failures[failure.Test] = make([]*history.Failure, len(runs))
+				failures[failure.Test] = make([]history.Failure, len(runs))
 			}
-			if cell := &failures[failure.Test][column]; *cell == nil || ((*cell).Flaked && !failure.Flaked) {
+			if cell := &failures[failure.Test][column]; !cell.Exists() || cell.Flaked && !failure.Flaked {
 				*cell = failure
 			}
 		}
@@ -118,7 +117,7 @@ func gridFailures(runs []*history.Run) map[history.TestID][]*history.Failure {
 }
 
 // gridTests returns the tests that ran or failed in any column, the worst first.
-func gridTests(in *scope, runs []*history.Run, failures map[history.TestID][]*history.Failure, named func(string) bool) ([]*history.Test, error) {
+func gridTests(in *scope, runs []*history.Run, failures map[history.TestID][]history.Failure, named func(string) bool) ([]*history.Test, error) {
 	ids := roaring.New()
 	if in.filter.Label == "" {
 		for _, run := range runs {
@@ -136,7 +135,7 @@ func gridTests(in *scope, runs []*history.Run, failures map[history.TestID][]*hi
 	weights := map[history.TestID]int{}
 	for id, row := range failures {
 		for _, failure := range row {
-			if failure == nil || in.filter.Label != "" && failure.Label() != in.filter.Label {
+			if !failure.Exists() || in.filter.Label != "" && failure.Label() != in.filter.Label {
 				continue
 			}
 			ids.Add(uint32(id))
@@ -167,13 +166,13 @@ func gridTests(in *scope, runs []*history.Run, failures map[history.TestID][]*hi
 	return slicex.Map(tests, func(test weighed) *history.Test { return test.Test }), nil
 }
 
-func newGridRow(snapshot *history.Snapshot, test *history.Test, runs []*history.Run, failures []*history.Failure) GridRow {
+func newGridRow(snapshot *history.Snapshot, test *history.Test, runs []*history.Run, failures []history.Failure) GridRow {
 	row := GridRow{Test: *test, Cells: make([]Cell, len(runs))}
 	for column, run := range runs {
 		cell, outcome := &row.Cells[column], ci.Skipped
 		listed, ran := snapshot.Presence(run, test.ID)
 		switch {
-		case failures != nil && failures[column] != nil:
+		case failures != nil && failures[column].Exists():
 			failure := failures[column]
 			cell.Label, cell.FailureID = failure.Label(), failure.ID()
 			if failure.Flaked {

@@ -82,9 +82,10 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 		f.Since = AllTime
 		return s.Group(ctx, id, f)
 	}
-	if !impact.Stored && newestKept(group.Failures) == nil {
+	if !impact.Stored && !newestKept(group.Failures).Exists() {
 		// Nothing in the range can stand for it, so its newest failure does.
-		shown = &history.Group{ID: group.ID, Failures: []*history.Failure{newestKept(found.Failures).Detached()}}
+		shown = &history.Group{ID: group.ID}
+		shown.Failures.Add(newestKept(found.Failures).Detached())
 	}
 	items, err := s.groupItems(ctx, d, []*history.Group{shown})
 	if err != nil {

@@ -104,7 +104,7 @@ func (s *Service) GroupsByID(ctx context.Context, ids []ci.GroupID) ([]Group, er
 // impactOver returns a group's impact in the snapshot together with its harm in older weeks.
 func (in *scope) impactOver(group *history.Group, older []*olderSpread) *history.Impact {
 	type impactKey ci.GroupID
-	impact := *recall(in, impactKey(group.ID), len(group.Failures), func() *history.Impact { return in.ImpactOf(group, in.filter) })
+	impact := *recall(in, impactKey(group.ID), group.Failures.Len(), func() *history.Impact { return in.ImpactOf(group, in.filter) })
 	for _, more := range older {
 		if more.Runs > 0 {
 			impact.Add(more.Harm)
@@ -182,20 +182,20 @@ func (d *shiftScope) newGroup(impact *history.Impact, spread spread) Group {
 		FirstSeen: example.finished, LastSeen: example.finished, New: d.isNew(impact.Group),
 		Holding: d.Holding()[impact.Group], Assignment: d.assignments[id], Bugs: orEmpty(d.bugs.linksOf(id)),
 	}
-	if len(impact.Group.Failures) > 0 {
-		group.FirstSeen = impact.Group.Failures[0].Run.Finished
+	if impact.Group.Failures.Len() > 0 {
+		group.FirstSeen = impact.Group.Failures.At(0).Run.Finished
 	}
 	if impact.Runs == 0 {
 		return group
 	}
-	if group.LastSeen = time.Unix(impact.LastSeen, 0).UTC(); impact.Last != nil && impact.Last.Run.Finished.After(group.LastSeen) {
-		group.LastSeen = impact.Last.Run.Finished
+	if group.LastSeen = time.Unix(impact.LastSeen, 0).UTC(); impact.Last != nil && impact.Last.Finished.After(group.LastSeen) {
+		group.LastSeen = impact.Last.Finished
 	}
 	_, group.Stopped = d.StoppedAt(impact)
 	group.Stopped = group.Stopped || d.bugs.fixesOf(id).verified()
 	if pull := example.pull; impact.OnePull {
 		if impact.Last != nil {
-			pull, _ = impact.Last.Run.Pull()
+			pull, _ = impact.Last.Pull()
 		}
 		group.OnlyOn = &pull
 	}

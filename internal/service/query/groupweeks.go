@@ -81,7 +81,7 @@ func (in *scope) listedByGroup() map[ci.GroupID]int {
 			listed[group.ID] = 0
 		}
 		for run, position := range (FailuresQuery{}).listing(in, 0).each(cursor{}) {
-			listed[run.Failures[position].Group.ID]++
+			listed[run.FailureAt(position).Group.ID]++
 		}
 		return listed
 	})

@@ -9,7 +9,7 @@ import (
 )
 
 // incidentID returns the id of a failure's incident.
-func incidentID(snapshot *history.Snapshot, failure *history.Failure) incident.ID {
+func incidentID(snapshot *history.Snapshot, failure history.Failure) incident.ID {
 	if of := incident.In(snapshot).Of(failure); of != nil {
 		return of.ID()
 	}
@@ -18,10 +18,10 @@ func incidentID(snapshot *history.Snapshot, failure *history.Failure) incident.I
 
 // runCause returns the failure that explains a red run, and its incident. An aggregated
 // run takes the commonest cause of its children, and lead then goes before the summary.
-func runCause(snapshot *history.Snapshot, run *history.Run) (cause *history.Failure, id incident.ID, lead string) {
+func runCause(snapshot *history.Snapshot, run *history.Run) (cause history.Failure, id incident.ID, lead string) {
 	set := incident.In(snapshot)
-	if cause = set.Cause(run); cause == nil {
-		return nil, "", ""
+	if cause = set.Cause(run); !cause.Exists() {
+		return cause, "", ""
 	}
 	if cause.Run != run {
 		lead = fmt.Sprintf("%d of %d runs: ", set.Aggregate(run).Failed, len(run.Children))

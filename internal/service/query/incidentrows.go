@@ -53,7 +53,7 @@ func (in *scope) tallyIncidents() []ranked {
 	rows, impacts := make([]ranked, len(set.Incidents)), make([]history.Impact, len(set.Incidents))
 	// Whoever asks for a label or a SIG wants to see it also where it is a consequence.
 	narrowed := in.filter.Label != "" || in.filter.SIG != ""
-	in.Tally(in.filter, func(f *history.Failure) *history.Impact {
+	in.Tally(in.filter, func(f history.Failure) *history.Impact {
 		// An aggregated run counts for the cause of its children.
 		if f == f.Run.Cause() {
 			if cause := set.Cause(f.Run); cause != f {
@@ -85,16 +85,16 @@ func (in *scope) rowOf(of *incident.Incident) *ranked { return &in.incidentRows(
 
 // spreadOfIncident covers all of its causes, and takes the example from the first that has one within the scope.
 func (in *scope) spreadOfIncident(of *incident.Incident) spread {
-	if only := of.Members[0]; len(of.Members) == 1 && len(only.Failures) == len(only.Group.Failures) {
+	if only := of.Members[0]; len(of.Members) == 1 && only.Failures.Len() == only.Group.Failures.Len() {
 		return in.spreadOf(only.Group)
 	}
 	type spreadKey int
-	return recall(in, spreadKey(of.Index), len(of.Members[0].Failures)+len(of.Members), func() spread {
+	return recall(in, spreadKey(of.Index), of.Members[0].Failures.Len()+len(of.Members), func() spread {
 		causes, main := of.Causes(), of.Members[0]
-		if at := slices.IndexFunc(of.Members, func(m *incident.Member) bool { return slices.ContainsFunc(m.Failures, in.has) }); at >= 0 {
+		if at := slices.IndexFunc(of.Members, func(m *incident.Member) bool { return m.Failures.Any(in.has) }); at >= 0 {
 			main = of.Members[at]
 		}
-		var others [][]*history.Failure
+		var others []history.Failures
 		for _, member := range causes {
 			if member != main && main.Role == incident.Cause {
 				others = append(others, member.Failures)

@@ -120,7 +120,7 @@ func (s *Service) incidentDetail(ctx context.Context, d *shiftScope, row *ranked
 		}
 	}
 	detail.Private = slices.ContainsFunc(row.Members, func(m *incident.Member) bool { return d.AnyPrivate(m.Failures) })
-	if example := d.Failure(detail.Example); example != nil && !example.Run.Expired {
+	if example := d.Failure(detail.Example); example.Exists() && !example.Run.Expired {
 		detail.Latest, err = s.Failure(ctx, detail.Example)
 	}
 	return detail, err
@@ -154,7 +154,7 @@ func (d *shiftScope) fixesOf(of *incident.Incident) (all fixes) {
 }
 
 func firstSeen(of *incident.Incident) time.Time {
-	first := func(m *incident.Member) time.Time { return m.Failures[0].Run.Finished }
+	first := func(m *incident.Member) time.Time { return m.Failures.At(0).Run.Finished }
 	return first(slices.MinFunc(of.Causes(), func(a, b *incident.Member) int { return first(a).Compare(first(b)) }))
 }
 

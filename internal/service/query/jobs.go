@@ -149,8 +149,8 @@ func (in *scope) totalsOf(runs []*history.Run) jobTotals {
 	t := jobTotals{Info: newest.Info, Type: newest.Type, Wanted: !narrowed}
 	for _, run := range runs {
 		counts := !narrowed
-		for i := 0; narrowed && i < len(run.Failures); i++ {
-			if failure := &run.Failures[i]; failure.Counted() && in.HasFailure(&in.filter, failure) {
+		for i := 0; narrowed && i < run.FailureCount(); i++ {
+			if failure := run.FailureAt(i); failure.Counted() && in.HasFailure(&in.filter, failure) {
 				t.Wanted, counts = true, counts || failure.Blocks()
 			}
 		}
@@ -165,13 +165,13 @@ func (in *scope) totalsOf(runs []*history.Run) jobTotals {
 		default:
 			t.Runs, t.Streak, t.Ended = t.Runs+1, 0, true
 		}
-		if cause := run.Cause(); cause != nil && cause.Infra() && counts && !run.Misdated {
+		if cause := run.Cause(); cause.Exists() && cause.Infra() && counts && !run.Misdated {
 			t.Infra++
 		}
 	}
 	for _, run := range runs[max(0, len(runs)-recentRuns):] {
 		mark := RunMark{ID: run.ID, Finished: run.Finished, Result: run.Result}
-		if cause := run.Cause(); cause != nil {
+		if cause := run.Cause(); cause.Exists() {
 			mark.Label = cause.Label()
 		}
 		if !run.Expired {

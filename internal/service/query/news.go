@@ -27,15 +27,15 @@ func (s *Service) GroupsSpreadSince(ctx context.Context, since time.Time) ([]Spr
 	type spreadKey struct{}
 	all := history.Memo(snapshot, spreadKey{}, func() (spread []SpreadGroup) {
 		for _, group := range snapshot.Groups {
-			first := group.Failures[0].Run.PullNumber
-			if at := slices.IndexFunc(group.Failures, func(f *history.Failure) bool { return f.Run.PullNumber == 0 || f.Run.PullNumber != first }); at >= 0 {
-				spread = append(spread, SpreadGroup{group.ID, group.Failures[at].Run.Finished})
+			first := group.Failures.At(0).Run.PullNumber
+			if other := history.Find(group.Failures.All(), func(f history.Failure) bool { return f.Run.PullNumber == 0 || f.Run.PullNumber != first }); other.Exists() {
+				spread = append(spread, SpreadGroup{group.ID, other.Run.Finished})
 			}
 		}
 		return spread
 	})
 	spread := slicex.Filter(all, func(group SpreadGroup) bool { return !group.At.Before(since) })
-	size := func(g SpreadGroup) int { return len(snapshot.Group(g.ID).Failures) }
+	size := func(g SpreadGroup) int { return snapshot.Group(g.ID).Failures.Len() }
 	slices.SortStableFunc(spread, func(a, b SpreadGroup) int { return size(b) - size(a) })
 	return spread, nil
 }

@@ -73,7 +73,7 @@ func (in *scope) outages() []*history.Outage {
 		if outage.Marked != nil {
 			return !outage.End.Before(in.filter.Since) && (in.filter.Until.IsZero() || outage.Start.Before(in.filter.Until))
 		}
-		return slices.ContainsFunc(outage.Failures, func(f *history.Failure) bool { return in.has(f) && !f.Run.Expired })
+		return outage.Failures.Any(func(f history.Failure) bool { return in.has(f) && !f.Run.Expired })
 	})
 	slices.Reverse(outages)
 	return outages
@@ -82,12 +82,12 @@ func (in *scope) outages() []*history.Outage {
 // newOutage leaves out the summary.
 func newOutage(outage *history.Outage) Outage {
 	jobs := map[string]bool{}
-	for _, failure := range outage.Failures {
+	for failure := range outage.Failures.All() {
 		jobs[failure.Run.Job] = true
 	}
-	item := Outage{Start: outage.Start, End: outage.End, Subject: outage.Subject, Runs: len(outage.Failures), Jobs: len(jobs), Marked: outage.Marked}
+	item := Outage{Start: outage.Start, End: outage.End, Subject: outage.Subject, Runs: outage.Failures.Len(), Jobs: len(jobs), Marked: outage.Marked}
 	runs, most := map[*history.Group]int{}, 0
-	for _, failure := range outage.Failures {
+	for failure := range outage.Failures.All() {
 		if runs[failure.Group]++; runs[failure.Group] > most && !failure.Run.Expired {
 			most, item.Example, item.GroupID, item.Label = runs[failure.Group], failure.ID(), failure.Group.ID, failure.Label()
 		}

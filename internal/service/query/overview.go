@@ -73,7 +73,7 @@ func (in *scope) runTotals() (totals runTotals) {
 		if run.Result.Failed() {
 			totals.failed++
 		}
-		if cause := incidents.Cause(run); cause != nil && cause.Infra() {
+		if cause := incidents.Cause(run); cause.Exists() && cause.Infra() {
 			totals.infra++
 		}
 	}

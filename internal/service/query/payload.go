@@ -91,7 +91,7 @@ func (s *Service) Payload(ctx context.Context, tag string) (*PayloadDetail, erro
 		tries := stream[at].jobs[name]
 		job := PayloadJob{name, runs[:len(tries)]}
 		runs = runs[len(tries):]
-		if cause := set.Cause(tries[len(tries)-1]); cause != nil {
+		if cause := set.Cause(tries[len(tries)-1]); cause.Exists() {
 			failed[set.Of(cause)] = append(failed[set.Of(cause)], job)
 		} else {
 			detail.Passed = append(detail.Passed, job)
@@ -116,7 +116,7 @@ type toll struct {
 
 func (p *tested) failedBy(set *incident.Set, of *incident.Incident) (t toll) {
 	for _, runs := range p.jobs {
-		failed := len(slicex.Filter(runs, func(run *history.Run) bool { return run.Cause() != nil && set.Of(set.Cause(run)) == of }))
+		failed := len(slicex.Filter(runs, func(run *history.Run) bool { return run.Cause().Exists() && set.Of(set.Cause(run)) == of }))
 		t.runs, t.jobs = t.runs+failed, t.jobs+min(failed, 1)
 		t.aggregated = t.aggregated || failed > 0 && runs[0].Aggregated
 	}

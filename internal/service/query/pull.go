@@ -79,7 +79,7 @@ func (s *Service) Pull(ctx context.Context, q PullQuery) (*Pull, error) {
 	if pull.Checks, err = s.runItems(ctx, state.Checks); err != nil {
 		return nil, err
 	}
-	var failures []*history.Failure
+	var failures []history.Failure
 	for _, judged := range state.Causes {
 		failures = append(failures, judged.Failures...)
 	}

@@ -24,9 +24,9 @@ func (s *Service) RunCauses(ctx context.Context, id history.RunID, page Page) (L
 		flaked bool
 	}
 	counts := map[cause]int{}
-	var firsts []*history.Failure
-	for i := range run.Failures {
-		if failure := &run.Failures[i]; failure.Counted() {
+	var firsts []history.Failure
+	for failure := range run.Failures() {
+		if failure.Counted() {
 			key := cause{failure.Group, failure.Flaked}
 			if counts[key]++; counts[key] == 1 {
 				firsts = append(firsts, failure)

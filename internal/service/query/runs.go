@@ -46,8 +46,8 @@ func newRun(run *history.Run) Run {
 		ID: run.ID, Run: run.Run, Blocking: run.Info.Blocking, Platform: run.Info.Platform,
 		Cases: run.Cases, Warnings: orEmpty(run.Warnings), InOutage: run.Outage != nil, Expired: run.Expired,
 	}
-	for i := range run.Failures {
-		switch failure := &run.Failures[i]; {
+	for failure := range run.Failures() {
+		switch {
 		case !failure.Counted():
 		case failure.Flaked:
 			item.Flakes++
@@ -55,7 +55,7 @@ func newRun(run *history.Run) Run {
 			item.Failures++
 		}
 	}
-	if cause, id, lead := runCause(run.In, run); cause != nil {
+	if cause, id, lead := runCause(run.In, run); cause.Exists() {
 		item.Verdict = &Cause{
 			FailureID: cause.ID(), GroupID: cause.Group.ID, IncidentID: id, Stage: cause.Stage, Label: cause.Label(), Confidence: cause.Confidence(), Summary: lead,
 		}
@@ -136,7 +136,7 @@ func (q RunsQuery) listing(in *scope) listing[Run] {
 			}
 		}
 		return (q.Result == "" || run.Result == q.Result) && (q.BuildID == "" || run.BuildID == q.BuildID) &&
-			(!byCause || run.Cause() != nil && in.HasFailure(&in.filter, run.Cause()))
+			(!byCause || run.Cause().Exists() && in.HasFailure(&in.filter, run.Cause()))
 	}}
 }
 

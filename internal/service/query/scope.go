@@ -199,7 +199,7 @@ func remember[Question comparable, Answer any](in *scope, question Question, com
 }
 
 // has reports whether a failure and its run pass the filter.
-func (in *scope) has(failure *history.Failure) bool {
+func (in *scope) has(failure history.Failure) bool {
 	return in.filter.HasRun(failure.Run) && in.HasFailure(&in.filter, failure)
 }
 

@@ -53,10 +53,10 @@ func (s *Service) lastHandoff(ctx context.Context, before time.Time) (*store.Han
 
 // isNew reports whether the last handoff did not know a group under any id, or without a handoff whether it began within a day.
 func (d *shiftScope) isNew(group *history.Group) bool {
-	if len(group.Failures) == 0 {
+	if group.Failures.Len() == 0 {
 		return false
 	}
-	first := group.Failures[0].Run.Finished
+	first := group.Failures.At(0).Run.Finished
 	if d.handoff == nil {
 		return first.After(d.shiftStart)
 	}

@@ -38,7 +38,7 @@ type example struct {
 	pull       ci.PullRef
 }
 
-func newExample(f *history.Failure) example {
+func newExample(f history.Failure) example {
 	pull, _ := f.Run.Pull()
 	return example{f.ID(), f.Label(), f.Confidence(), f.Stage, f.Basis() == history.Corrected, f.Run.Finished, pull}
 }
@@ -50,16 +50,16 @@ var spreadCounters = sync.Pool{New: func() any { return &spreadCounter{} }}
 
 func (in *scope) spreadOf(group *history.Group) spread {
 	type spreadKey ci.GroupID
-	return recall(in, spreadKey(group.ID), len(group.Failures), func() spread { return in.findSpread(group, group.Failures) })
+	return recall(in, spreadKey(group.ID), group.Failures.Len(), func() spread { return in.findSpread(group, group.Failures) })
 }
 
 // findSpread takes the example from some failures of a group, and counts further lists of failures too.
-func (in *scope) findSpread(group *history.Group, failures []*history.Failure, more ...[]*history.Failure) spread {
+func (in *scope) findSpread(group *history.Group, failures history.Failures, more ...history.Failures) spread {
 	found := spread{trend: make([]int, trendSteps)}
-	var newest [len(ci.Labels)]*history.Failure
+	var newest [len(ci.Labels)]history.Failure
 	c := spreadCounters.Get().(*spreadCounter)
 	defer spreadCounters.Put(c)
-	for i, list := range append([][]*history.Failure{failures}, more...) {
+	for i, list := range append([]history.Failures{failures}, more...) {
 		var run *history.Run
 		var step int
 		for failure := range in.Within(&in.filter, list) {
@@ -77,7 +77,7 @@ func (in *scope) findSpread(group *history.Group, failures []*history.Failure, m
 			if !group.PartlyReal() || !failure.Infra() {
 				found.labels[label].failures++
 			}
-			if !run.Expired && (newest[label] == nil || newest[label].Run != run) {
+			if !run.Expired && newest[label].Run != run {
 				newest[label] = failure
 			}
 		}
@@ -91,12 +91,12 @@ func (in *scope) findSpread(group *history.Group, failures []*history.Failure, m
 		return in.Numbered(int(number)).ID
 	})
 	for label, failure := range newest {
-		if failure != nil {
+		if failure.Exists() {
 			found.labels[label].newest = newExample(failure)
 		}
 	}
-	if found.pickExample(); found.example.id == 0 && len(failures) > 0 {
-		found.example = newExample(cmp.Or(newestKept(failures), failures[len(failures)-1]))
+	if found.pickExample(); found.example.id == 0 && failures.Len() > 0 {
+		found.example = newExample(cmp.Or(newestKept(failures), failures.Last()))
 	}
 	return found
 }

@@ -52,7 +52,7 @@ func (s *Service) stored(ctx context.Context, tolerated time.Duration) (all stor
 	}
 	type groupsKey struct{}
 	all.groups = history.Memo(newest.Snapshot, groupsKey{}, func() int {
-		return len(slicex.Filter(newest.Groups, func(group *history.Group) bool { return newestKept(group.Failures) != nil }))
+		return len(slicex.Filter(newest.Groups, func(group *history.Group) bool { return newestKept(group.Failures).Exists() }))
 	})
 	if behind {
 		all.pending = 1

@@ -68,8 +68,8 @@ func onsetOf(snapshot *history.Snapshot, of *incident.Incident) *onset {
 		o.good, o.bad, o.latest, o.failedAlike = o.lastGood.Run, o.firstBad.Run, track.Latest.Run, pullsFailedAlike(of, o.firstBad)
 		o.key = suspectsKey{good: o.lastGood.ID, bad: o.firstBad.ID, latest: o.latest.Payload + o.latest.Commit, failedAlike: len(o.failedAlike)}
 		for i, member := range of.Members[:min(len(of.Members), evidenceGroups)] {
-			if at := slices.IndexFunc(member.Failures, func(f *history.Failure) bool { return f.Blocks() && !f.Consequence && !f.Run.Expired }); at >= 0 {
-				o.key.examples[i] = member.Failures[at].ID()
+			if example := history.Find(member.Failures.All(), func(f history.Failure) bool { return f.Blocks() && !f.Consequence && !f.Run.Expired }); example.Exists() {
+				o.key.examples[i] = example.ID()
 			}
 		}
 		return o
@@ -81,7 +81,7 @@ func onsetOf(snapshot *history.Snapshot, of *incident.Incident) *onset {
 func pullsFailedAlike(of *incident.Incident, firstBad *history.Run) (pulls []ci.PullRef) {
 	const most = 2
 	for _, member := range of.Causes() {
-		for _, failure := range member.Failures {
+		for failure := range member.Failures.All() {
 			pull, isPull := failure.Run.Pull()
 			pull.Repo = strings.ToLower(pull.Repo)
 			if isPull && failure.Run.Started.Before(firstBad.Started) && !slices.Contains(pulls, pull) {
@@ -207,7 +207,7 @@ func (s *Service) pendingSuspects(snapshot *history.Snapshot) int {
 	type newestKey struct{}
 	newest := history.Memo(snapshot, newestKey{}, func() []*incident.Incident {
 		leading := slices.DeleteFunc(slices.Clone(incident.In(snapshot).Incidents), func(i *incident.Incident) bool {
-			return !i.Leads() || !slices.ContainsFunc(i.Members[0].Failures, func(f *history.Failure) bool { return f.Run.Merged() })
+			return !i.Leads() || !i.Members[0].Failures.Any(func(f history.Failure) bool { return f.Run.Merged() })
 		})
 		return history.First(maxLookedAhead, leading, func(a, b *incident.Incident) int {
 			return cmp.Or(history.CompareRuns(b.Members[0].Example().Run, a.Members[0].Example().Run), a.Index-b.Index)

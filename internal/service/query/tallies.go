@@ -46,7 +46,7 @@ func talliesOf[Key cmp.Ordered](counts map[Key]int) []tally[Key] {
 }
 
 // talliesByDay counts failures by the day on which their runs finished.
-func talliesByDay(failures iter.Seq[*history.Failure]) []tally[segment.Day] {
+func talliesByDay(failures iter.Seq[history.Failure]) []tally[segment.Day] {
 	days := map[segment.Day]int{}
 	for failure := range failures {
 		days[segment.DayOf(failure.Run.Finished)]++

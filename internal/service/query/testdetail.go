@@ -170,7 +170,7 @@ func (in *scope) testParts(results health.Results) *testParts {
 func causesOf(results health.Results) map[ci.GroupID]TestCause {
 	causes := map[ci.GroupID]TestCause{}
 	for _, result := range results {
-		if failure := result.Failure; failure != nil {
+		if failure := result.Failure; failure.Exists() {
 			cause := causes[failure.Group.ID]
 			if cause.Rate.Failures, cause.LastSeen = cause.Rate.Failures+1, failure.Run.Finished; cause.FailureID == 0 || !failure.Run.Expired {
 				cause.Cause = Cause{FailureID: keptID(failure), GroupID: failure.Group.ID, Stage: failure.Stage, Label: failure.Label(), Confidence: failure.Confidence()}

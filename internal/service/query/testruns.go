@@ -70,7 +70,7 @@ func (s *Service) TestRuns(ctx context.Context, id history.TestID, q TestRunsQue
 	list, err := pageBack(in, question{test.ID, q.Outcome}, countOlder, q.Page, func(part *scope) (listing[TestRun], error) {
 		results := slices.DeleteFunc(health.In(part.Snapshot, part.filter).Results(test.ID), func(result health.TestResult) bool {
 			return result.Run.Expired || !wanted(result.Outcome) ||
-				q.Label != "" && (result.Failure == nil || result.Failure.Label() != q.Label)
+				q.Label != "" && (!result.Failure.Exists() || result.Failure.Label() != q.Label)
 		})
 		runs := slicex.Map(results, func(result health.TestResult) *history.Run { return result.Run })
 		return listing[TestRun]{runs: runs, item: func(run *history.Run, _ int) TestRun {
@@ -100,7 +100,7 @@ func newTestRun(result health.TestResult) TestRun {
 	if pull, ok := run.Pull(); ok {
 		item.Pull = &pull
 	}
-	if result.Failure != nil {
+	if result.Failure.Exists() {
 		item.Standing, item.Failure = result.Standing.String(), new(newFailure(result.Failure))
 	}
 	return item

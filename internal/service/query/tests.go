@@ -38,14 +38,14 @@ type Test struct {
 func (in *scope) newTest(table *testTable, test *history.Test) Test {
 	id := test.ID
 	type testKey history.TestID
-	item := recall(in, testKey(id), len(in.FailuresOfTest(id)), func() Test {
+	item := recall(in, testKey(id), in.FailuresOfTest(id).Len(), func() Test {
 		item := Test{Trend: make([]int, trendSteps)}
-		var last *history.Failure
+		var last history.Failure
 		for failure := range table.OwnFailures(id) {
 			item.Trend[in.step(failure.Run.Finished)]++
 			last = failure
 		}
-		if last != nil {
+		if last.Exists() {
 			item.LastFailure, item.LastFailed = keptID(last), new(last.Run.Finished)
 		}
 		return item
@@ -69,7 +69,7 @@ func (in *scope) testItems(table *testTable, ids []history.TestID) []Test {
 
 // hasLabel reports whether a test has a failure with the filter's label.
 func (in *scope) hasLabel(table *testTable, id history.TestID) bool {
-	return slices.ContainsFunc(in.FailuresOfTest(id), in.has) ||
+	return in.FailuresOfTest(id).Any(in.has) ||
 		slices.ContainsFunc(table.older, func(tests *olderTests) bool { return tests.of(id).Labels&labelBit(in.filter.Label) != 0 })
 }
 

@@ -108,7 +108,7 @@ func sumUpTests(week *scope) *olderTests {
 }
 
 // keptID returns a failure's id, or 0 if retention has taken it.
-func keptID(failure *history.Failure) history.FailureID {
+func keptID(failure history.Failure) history.FailureID {
 	if failure.Run.Expired {
 		return 0
 	}

@@ -108,7 +108,7 @@ var testWeeks = weekly[testWeek, *testWeek]{
 	},
 	ask: func(week *scope, subject int64) *testWeek {
 		id, counted := history.TestID(subject), health.In(week.Snapshot, week.filter)
-		if len(week.FailuresOfTest(id)) == 0 {
+		if week.FailuresOfTest(id).Len() == 0 {
 			return nil
 		}
 		results := counted.Failures(id)

@@ -1,0 +1,101 @@
+package history
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"sort"
+)
+
+// Failures is a list of one snapshot's failures, in four bytes each. Its zero value is empty. Copies share their items, as slices do.
+type Failures struct {
+	table   *table
+	indexes []int32
+}
+
+// Len returns the number of failures.
+func (l Failures) Len() int { return len(l.indexes) }
+
+// At returns the failure at a place in the list.
+func (l Failures) At(i int) Failure { return l.table.at(l.indexes[i]) }
+
+// Last takes a list that is not empty.
+func (l Failures) Last() Failure { return l.At(l.Len() - 1) }
+
+// Slice returns the failures from one place up to another.
+func (l Failures) Slice(from, to int) Failures { return Failures{l.table, l.indexes[from:to:to]} }
+
+// All yields the failures in order.
+func (l Failures) All() iter.Seq[Failure] {
+	return func(yield func(Failure) bool) {
+		for i := 0; i < len(l.indexes) && yield(l.table.at(l.indexes[i])); i++ {
+		}
+	}
+}
+
+// Backward yields them from the last to the first.
+func (l Failures) Backward() iter.Seq[Failure] {
+	return func(yield func(Failure) bool) {
+		for i := len(l.indexes) - 1; i >= 0 && yield(l.table.at(l.indexes[i])); i-- {
+		}
+	}
+}
+
+// Any reports whether one of the failures is wanted.
+func (l Failures) Any(wanted func(Failure) bool) bool { return Find(l.All(), wanted).Exists() }
+
+// Find returns the first of some failures that is wanted, or none.
+func Find(failures iter.Seq[Failure], wanted func(Failure) bool) Failure {
+	for failure := range failures {
+		if wanted(failure) {
+			return failure
+		}
+	}
+	return Failure{}
+}
+
+// From leaves out those before the first for which reached holds. It must hold for all after that one.
+func (l Failures) From(reached func(Failure) bool) Failures {
+	return l.Slice(sort.Search(l.Len(), func(i int) bool { return reached(l.At(i)) }), l.Len())
+}
+
+// Only returns a new list of the wanted failures.
+func (l Failures) Only(wanted func(Failure) bool) Failures {
+	return Failures{l.table, slices.DeleteFunc(slices.Clone(l.indexes), func(index int32) bool { return !wanted(l.table.at(index)) })}
+}
+
+// Add appends a failure.
+func (l *Failures) Add(f Failure) { l.table, l.indexes = f.Run.table, append(l.indexes, f.Index()) }
+
+// AddAll appends another list.
+func (l *Failures) AddAll(more Failures) {
+	l.table, l.indexes = cmp.Or(l.table, more.table), append(l.indexes, more.indexes...)
+}
+
+// Grow makes room for so many more.
+func (l *Failures) Grow(n int) { l.indexes = slices.Grow(l.indexes, n) }
+
+// Sort puts the list in the snapshot's order, and drops repeats.
+func (l *Failures) Sort() {
+	slices.Sort(l.indexes)
+	l.indexes = slices.Compact(l.indexes)
+}
+
+// listsBy sorts the table's failures into so many lists, within one array. A failure for which listOf gives -1 is in none.
+func (t *table) listsBy(lists int, listOf func(*cell) int32) func(list int) Failures {
+	ends := make([]int32, lists+2)
+	for i := range t.cells {
+		ends[listOf(&t.cells[i])+1]++
+	}
+	total := int32(0)
+	for i, size := range ends {
+		ends[i], total = total, total+size
+	}
+	indexes := make([]int32, total)
+	for i := range t.cells {
+		end := &ends[listOf(&t.cells[i])+1]
+		indexes[*end] = int32(i)
+		*end++
+	}
+	return func(list int) Failures { return Failures{t, indexes}.Slice(int(ends[list]), int(ends[list+1])) }
+}
