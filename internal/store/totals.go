@@ -31,11 +31,11 @@ func LoadTotals[Totals any](ctx context.Context, s *Store, key TotalsKey, stamp 
 	return nil, nil
 }
 
-// HasTotals reports whether anything is stored under a key and a stamp.
-func (s *Store) HasTotals(ctx context.Context, key TotalsKey, stamp uint64) (has bool, err error) {
-	err = s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM totals WHERE kind = $1 AND day = $2 AND public = $3 AND stamp = $4)`,
-		key.Kind, key.Day, key.Public, int64(stamp)).Scan(&has)
-	return has, err
+// TotalsStamp returns the stamp of what is stored under a key, or 0.
+func (s *Store) TotalsStamp(ctx context.Context, key TotalsKey) (uint64, error) {
+	var stamp int64
+	err := s.pool.QueryRow(ctx, `SELECT coalesce(max(stamp), 0) FROM totals WHERE kind = $1 AND day = $2 AND public = $3`, key.Kind, key.Day, key.Public).Scan(&stamp)
+	return uint64(stamp), err
 }
 
 // SaveTotals stores totals under a stamp: a hash of all that they were worked out from.

@@ -20,6 +20,8 @@ type WeekTotal struct {
 
 // WeekTotals is some or all of one week's.
 type WeekTotals struct {
+	// Stamp is a hash of all that they were worked out from.
+	Stamp uint64
 	// Names are their coder's.
 	Names  []string
 	Totals []WeekTotal
@@ -28,13 +30,13 @@ type WeekTotals struct {
 // lockWeekTotals, with a week, orders the writers of that week's totals.
 const lockWeekTotals = 0x666c6f77
 
-// SaveWeekTotals replaces a week's totals. The stamp is a hash of all that they were worked out from.
-func (s *Store) SaveWeekTotals(ctx context.Context, week segment.Day, public bool, stamp uint64, all WeekTotals) error {
+// SaveWeekTotals replaces a week's totals.
+func (s *Store) SaveWeekTotals(ctx context.Context, week segment.Day, public bool, all WeekTotals) error {
 	names, err := segment.Pack(&all.Names)
 	if err != nil {
 		return err
 	}
-	rows := append(slices.Clip(all.Totals), WeekTotal{Subject: int64(stamp), Body: names})
+	rows := append(slices.Clip(all.Totals), WeekTotal{Subject: int64(all.Stamp), Body: names})
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		batch := &pgx.Batch{}
 		batch.Queue(`SELECT set_config('synchronous_commit', 'off', true), pg_advisory_xact_lock($1, $2)`, lockWeekTotals, week)
@@ -49,24 +51,19 @@ func (s *Store) SaveWeekTotals(ctx context.Context, week segment.Day, public boo
 	})
 }
 
-// WeekTotals returns the totals of some subjects, for each of the weeks that has them under its stamp.
+// WeekTotals returns the totals of some subjects, for each of the weeks that has any.
 // A subject that such a week lacks did not show in it.
-func (s *Store) WeekTotals(ctx context.Context, stamps map[segment.Day]uint64, public bool, kind SubjectKind, subjects []int64) (map[segment.Day]*WeekTotals, error) {
-	var weeks []segment.Day
-	var wanted []int64
-	for week, stamp := range stamps {
-		weeks, wanted = append(weeks, week), append(wanted, int64(stamp))
-	}
+func (s *Store) WeekTotals(ctx context.Context, weeks []segment.Day, public bool, kind SubjectKind, subjects []int64) (map[segment.Day]*WeekTotals, error) {
 	// One statement, so that each week's rows are of one writing.
-	rows, _ := s.pool.Query(ctx, `SELECT wanted.week, found.* FROM unnest($1::int[], $2::bigint[]) AS wanted (week, stamp), LATERAL (
-			SELECT kind, subject, body FROM week_totals WHERE week = wanted.week AND public = $3 AND kind = 0 AND subject = stamp
-			UNION ALL SELECT kind, subject, body FROM week_totals WHERE week = wanted.week AND public = $3 AND kind = $4 AND subject = ANY($5) OFFSET 0
-		) AS found`, weeks, wanted, public, kind, subjects)
+	rows, _ := s.pool.Query(ctx, `SELECT wanted.week, found.* FROM unnest($1::int[]) AS wanted (week), LATERAL (
+			SELECT kind, subject, body FROM week_totals WHERE week = wanted.week AND public = $2 AND kind = 0
+			UNION ALL SELECT kind, subject, body FROM week_totals WHERE week = wanted.week AND public = $2 AND kind = $3 AND subject = ANY($4) OFFSET 0
+		) AS found`, weeks, public, kind, subjects)
 	whole, totals := map[segment.Day]*WeekTotals{}, map[segment.Day][]WeekTotal{}
 	var week segment.Day
 	var row WeekTotal
 	_, err := pgx.ForEachRow(rows, []any{&week, &row.Kind, &row.Subject, &row.Body}, func() error {
-		if head := (WeekTotals{}); row.Kind != 0 {
+		if head := (WeekTotals{Stamp: uint64(row.Subject)}); row.Kind != 0 {
 			totals[week] = append(totals[week], row)
 		} else if segment.Unpack(row.Body, &head.Names) == nil {
 			whole[week] = &head

@@ -62,6 +62,8 @@ func newFreshness(status *query.Status) freshness {
 		f.Tone, f.Detail = neutral, "A source has no run to read"
 	case status.Backfilling:
 		f.Tone, f.Text, f.Detail = info, f.Text+", reading more", "Older runs are still being read"
+	case status.Recounting:
+		f.Tone, f.Text, f.Detail = info, f.Text+", recounting", "Figures from over three weeks ago may lack the newest corrections for a few minutes"
 	}
 	return f
 }

@@ -155,7 +155,7 @@ func Gather(s *history.Snapshot, bug *history.Bug, found Found, past *Totals) *E
 			e.own.Add(failure)
 		}
 	}
-	if e.recurs() {
+	if e.recurs(e.sinceFix) {
 		e.Recurrences = e.sinceFix
 		e.own.AddAll(e.sinceFix)
 	}
@@ -163,15 +163,15 @@ func Gather(s *history.Snapshot, bug *history.Bug, found Found, past *Totals) *E
 }
 
 // recurs reports whether the failures since the fix are more than one pull request's doing.
-func (e *Evidence) recurs() bool {
+func (e *Evidence) recurs(sinceFix history.Failures) bool {
 	switch {
-	case e.sinceFix.Len() == 0:
+	case sinceFix.Len() == 0:
 		return false
 	// A pull request that met the cause once, and passed at the same commit, is no bad one.
-	case e.Past.Recurrences > 0, e.sinceFix.Len() == 1 && e.snapshot.NeedsNoChange(e.sinceFix.At(0)):
+	case e.Past.Recurrences > 0, sinceFix.Len() == 1 && e.snapshot.NeedsNoChange(sinceFix.At(0)):
 		return true
 	}
-	return len(commonPulls(e.Past.SuspectPulls, e.sinceFix)) == 0
+	return len(commonPulls(e.Past.SuspectPulls, sinceFix)) == 0
 }
 
 // commonPulls returns the pull requests that all of the failures' runs hold, out of some if any are given.

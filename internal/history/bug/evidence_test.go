@@ -230,7 +230,7 @@ func TestTotalsCarryABugFromOneSnapshotToTheNext(t *testing.T) {
 		}
 		found := bug.Found{Tests: []history.TestID{1}}
 		describe := func(e *bug.Evidence) string {
-			return fmt.Sprintf("%+v %+v %v", e.Progress(), e.Summary(), e.StillFailing())
+			return fmt.Sprintf("%+v %+v %+v %v", e.Progress(), e.Milestones(), e.Summary(), e.StillFailing())
 		}
 		want := describe(bug.Gather(w.Snapshot(), filed, found, nil))
 		var last *bug.Evidence
@@ -241,6 +241,23 @@ func TestTotalsCarryABugFromOneSnapshotToTheNext(t *testing.T) {
 		}
 		if got := describe(last); got != want {
 			t.Fatalf("in parts: %s\nwhole:    %s", got, want)
+		}
+	})
+}
+
+func TestMilestonesGiveTheStateThatAPastMomentHad(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		var w historytest.World
+		w.Play("a", 0, rapid.StringMatching(`(\.{1,4}[Ff][sI]?){2,6}`).Draw(t, "before"))
+		fix := len(w.Records)
+		w.Play("a", 0, rapid.StringMatching(`[.sG]{0,30}`).Draw(t, "after"))
+		w.PlayPulls("a", rapid.StringMatching(`F?\.{0,5}F?\.{0,5}`).Draw(t, "pulls"))
+		milestones := gatherFiled(&w, float64(fix), fixedAt(float64(fix))).Milestones()
+		for hour := fix; hour <= len(w.Records); hour++ {
+			then := gatherFiled(&historytest.World{Records: w.Records[:hour]}, float64(fix), fixedAt(float64(fix))).Progress().State
+			if got := milestones.StateAt(historytest.HoursIn(float64(hour))); got != then {
+				t.Fatalf("at hour %d it was %s, and %+v give %s", hour, then, milestones, got)
+			}
 		}
 	})
 }

@@ -36,6 +36,9 @@ type runCounts struct {
 	jobs []JobRuns
 	// versioned says that one of the runs tells what version it tested.
 	versioned bool
+	// clean holds the clean runs since the cause last showed in a run without the fix, and shownUnfixed says that it did in this snapshot.
+	clean        []*history.Run
+	shownUnfixed bool
 }
 
 // Progress weighs the runs before and after the fix.
@@ -75,6 +78,7 @@ func (e *Evidence) countRuns() *runCounts {
 		}
 		counts.jobs[i].Seen = baseline.Seen[i]
 	}
+	counts.clean = slices.DeleteFunc(counts.clean, func(run *history.Run) bool { return !baseline.Covers(run.JobIndex) })
 	counts.jobs = slices.Clone(slices.DeleteFunc(counts.jobs, func(job JobRuns) bool { return job == JobRuns{Job: job.Job} }))
 	switch p.RemainingRuns = max(0, p.NeededRuns-p.CleanRuns); {
 	case !e.Bug.Fixed():
@@ -141,7 +145,10 @@ func (e *Evidence) sample(counts *runCounts, before []flake.Sample) []flake.Samp
 		if side == unfixed && (i <= lastShown || e.Bug.Fixed()) {
 			before = append(before, sample)
 		} else if side == fixed && shows[i] != counted {
-			job.Clean++
+			job.Clean, counts.clean = job.Clean+1, append(counts.clean, run)
+		}
+		if side != fixed && shows[i] == counted {
+			counts.clean, counts.shownUnfixed = counts.clean[:0], true
 		}
 	}
 	return before

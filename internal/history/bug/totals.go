@@ -38,6 +38,7 @@ type Totals struct {
 	// SuspectPulls are the pull requests that hold every one of the Suspected failures since the fix.
 	SuspectPulls []ci.PullRef
 	Suspected    int
+	Milestones   Milestones
 }
 
 // Summary is the part of totals that people read.
@@ -124,7 +125,7 @@ func (e *Evidence) Totals() *Totals {
 		Summary: e.Summary(), Before: e.cause.BeforeFix, Own: e.Past.Own + e.own.Len(),
 		Groups:    largest(e.groups(), func(group GroupTotals) int { return int(group.Failures) }),
 		OwnByTest: largest(e.ownByTest(), func(n int) int { return n }),
-		Jobs:      e.runs().jobs, Versioned: e.runs().versioned, Aggregators: e.aggregators(),
+		Jobs:      e.runs().jobs, Versioned: e.runs().versioned, Aggregators: e.aggregators(), Milestones: e.Milestones(),
 		InPlainRuns: e.Past.InPlainRuns || e.Failures.Any(func(f history.Failure) bool { return f.Run.JudgesTests() }),
 	}
 	matched := map[ci.GroupID]int{}

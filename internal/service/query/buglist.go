@@ -75,23 +75,6 @@ func (v *view) bugList(ctx context.Context) (*bugList, error) {
 	return list, nil
 }
 
-// bugsAsTheyStood leaves out the bugs and the fixes that came after a rewound view's moment.
-func (v *view) bugsAsTheyStood(bugs []*history.Bug) (then []*history.Bug) {
-	if !v.rewound {
-		return bugs
-	}
-	for _, filed := range bugs {
-		if filed.FixedAt != nil && filed.FixedAt.After(v.now) {
-			filed = new(*filed)
-			filed.Fix = history.Fix{}
-		}
-		if !filed.CreatedAt.After(v.now) {
-			then = append(then, filed)
-		}
-	}
-	return then
-}
-
 func stampOfBug(filed *history.Bug) stamp {
 	// These types always marshal.
 	text, _ := json.Marshal(struct {

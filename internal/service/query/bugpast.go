@@ -129,7 +129,7 @@ func (v *view) quickToCount() bool {
 // pastsOf returns the bugs' totals as far as they are known or quick to count, and how many are still to be counted.
 func (v *view) pastsOf(ctx context.Context, list *bugList, bugs []*history.Bug) (all *pasts, uncounted int, err error) {
 	switch {
-	case v.rewound && v.quickToCount() && len(bugs) > 0:
+	case v.rewound && len(bugs) > 0:
 		all, err = v.count(ctx, &pasts{}, list, bugs)
 	case v.rewound:
 		all = &pasts{}

@@ -32,6 +32,7 @@ type bugState struct {
 	// Of is the stamp of the bug that it was worked out for.
 	Of stamp
 	BugFigures
+	Milestones bug.Milestones
 	// Causes has the largest first, and CauseExamples a failure of each of the first few.
 	Causes        []ci.GroupID
 	CauseExamples []history.FailureID
@@ -58,8 +59,8 @@ func uncountedState(filed *history.Bug) *bugState {
 func newBugState(e *bug.Evidence, tests *history.Catalog, now time.Time) *bugState {
 	summary, causes := e.Summary(), e.Causes()
 	state := &bugState{
-		BugFigures: newBugFigures(e, summary.Counts, now),
-		Causes:     causes, CauseExamples: slicex.Map(causes[:min(len(causes), maxCompared)], e.ExampleOf),
+		BugFigures: newBugFigures(e, summary.Counts, now), Milestones: e.Milestones(),
+		Causes: causes, CauseExamples: slicex.Map(causes[:min(len(causes), maxCompared)], e.ExampleOf),
 		Examples: summary.Examples, RecurrenceExamples: summary.RecurrenceExamples, OtherExamples: summary.OtherExamples,
 	}
 	for job, failures := range summary.ByJob {

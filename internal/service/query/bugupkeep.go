@@ -35,22 +35,25 @@ func (v *view) board(ctx context.Context) (board *bugBoard, err error) {
 	if parts.list, err = v.bugList(ctx); err != nil {
 		return nil, err
 	}
-	if v.public {
-		members := *v
-		members.public = false
-		if parts.members, err = members.board(ctx); err != nil {
-			return nil, err
-		}
-	}
 	kept := &v.bugs.boards[v.audience()]
 	if v.rewound {
 		live, err := v.live(ctx)
 		if err != nil {
 			return nil, err
 		}
+		if !v.quickToCount() || v.manyToGather(len(v.bugsAsTheyStood(parts.list.bugs))) {
+			return v.rewoundBoard(ctx, live)
+		}
 		type boardKey struct{}
 		// Each request works out a past moment's corrections anew.
 		kept, parts.overlay = history.Memo(live.Snapshot, boardKey{}, func() *keptBoard { return &keptBoard{} }), live.Overlay
+	}
+	if v.public {
+		members := *v
+		members.public = false
+		if parts.members, err = members.board(ctx); err != nil {
+			return nil, err
+		}
 	}
 	kept.mu.Lock()
 	defer kept.mu.Unlock()
@@ -83,14 +86,19 @@ func (v *view) outdates(parts boardParts) bool {
 // maxStatesAge is how long the figures of the last day and week stand while no run arrives, where they are slow to work out.
 const maxStatesAge = 10 * time.Minute
 
-// slowToGather reports whether so many bugs are left to Follow, since a request would take over 30 ms or so.
+// slowToGather reports whether so many bugs are left to Follow.
 func (v *view) slowToGather(bugs int) bool {
+	return v.service.following.Load() && !v.rewound && v.manyToGather(bugs)
+}
+
+// manyToGather reports whether so many bugs would take a request over 30 ms or so.
+func (v *view) manyToGather(bugs int) bool {
 	weight := weightOf(v.between(v.liveFrom, noEnd))
 	if !v.quickToCount() {
 		// Each has its older days' totals to unpack.
 		weight += v.service.wide
 	}
-	return v.service.following.Load() && !v.rewound && bugs*weight > 50*v.service.wide
+	return bugs*weight > 50*v.service.wide
 }
 
 // renew works out the states that cannot wait, and puts a board together.

@@ -78,7 +78,8 @@ func (in *scope) rankGroups(n int) (*groupRanks, error) {
 		// Whenever twice as many as are wanted have come, the better half goes, and sets the bar for the rest.
 		var bar *groupHarm
 		for harm := range addHarms(sums...) {
-			if !harm.Stored {
+			// Sums from before a merge still have its parts.
+			if !harm.Stored || in.CurrentGroup(harm.ID) != harm.ID {
 				continue
 			}
 			if ranks.total++; bar != nil && history.CompareHarms(&harm.Harm, &bar.Harm) > 0 {

@@ -24,6 +24,8 @@ type olderSpread struct {
 	// listed is how many the list of its failures has in one week, and stored the same for each of several.
 	listed int
 	stored counts
+	// trails is as in the stretch that it sums up.
+	trails bool
 }
 
 func (s *olderSpread) Code(c *segment.Coder) {
@@ -95,7 +97,7 @@ func (in *scope) olderSpreads(ids []ci.GroupID) (map[ci.GroupID][]*olderSpread, 
 		spreads := map[ci.GroupID]*olderSpread{}
 		var missing []ci.GroupID
 		for _, id := range ids {
-			if known, found := in.view.sums.Peek(keyOfSum(in, of, spreadKey(id)), uint64(of.stamp)); found {
+			if known, found := in.view.sums.Peek(keyOfSum(in, of, spreadKey(id)), uint64(of.answersStamp())); found {
 				spreads[id] = known.(*olderSpread)
 			} else {
 				missing = append(missing, id)
@@ -106,7 +108,7 @@ func (in *scope) olderSpreads(ids []ci.GroupID) (map[ci.GroupID][]*olderSpread, 
 			return nil, err
 		}
 		for id, spread := range read {
-			spreads[id], _ = remembered(in.view.sums, keyOfSum(in, of, spreadKey(id)), of.stamp, func() (*olderSpread, int, error) {
+			spreads[id], _ = remembered(in.view.sums, keyOfSum(in, of, spreadKey(id)), of.answersStamp(), func() (*olderSpread, int, error) {
 				return spread, 10 + (3*len(spread.jobs)+len(spread.tests)+len(spread.days))/12, nil
 			})
 		}
@@ -132,16 +134,21 @@ func (in *scope) readSpreads(of stretch, ids []ci.GroupID) (map[ci.GroupID]*olde
 		return slices.ContainsFunc(days, func(day store.KeyDay) bool { return day.Day.Monday() == week }), err
 	}
 	spreads := map[ci.GroupID]*olderSpread{}
+	// Totals from before a merge have its parts apart.
+	sumOf := map[int64]*olderSpread{}
 	for _, id := range ids {
-		spreads[id] = &olderSpread{stored: counts{}}
+		spreads[id] = &olderSpread{stored: counts{}, trails: of.trails}
+		for _, part := range in.view.overlay.Parts(id) {
+			sumOf[int64(part)] = spreads[id]
+		}
 	}
-	err := groupWeeks.read(in, of, slicex.Map(ids, func(id ci.GroupID) int64 { return int64(id) }), hasOne, func(week segment.Day, subject int64, older *olderSpread) error {
-		sum := spreads[ci.GroupID(subject)]
+	err := groupWeeks.read(in, of, slices.Collect(maps.Keys(sumOf)), hasOne, func(week segment.Day, subject int64, older *olderSpread) error {
+		sum := sumOf[subject]
 		if older.Runs > 0 {
 			sum.Add(older.Harm)
 		}
 		sum.addLabels(&older.labels)
-		sum.days, sum.private, sum.stored[week] = append(sum.days, older.days...), sum.private || older.private, older.listed
+		sum.days, sum.private, sum.stored[week] = append(sum.days, older.days...), sum.private || older.private, sum.stored[week]+older.listed
 		sum.jobs, sum.tests = addTallies(sum.jobs, older.jobs), addTallies(sum.tests, older.tests)
 		return nil
 	})

@@ -2,6 +2,7 @@ package query
 
 import (
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/history/segment"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
@@ -28,7 +29,7 @@ var keptSums = [...]interface {
 // over returns the sum of each stretch of a scope's older weeks. Callers must not change them.
 func (q keptSum[Sum, Ref]) over(in *scope) (sums []*Sum, err error) {
 	for _, of := range in.older {
-		total, err := remembered(in.view.large, keyOfSum(in, of, q.name), of.stamp, func() (*Sum, int, error) {
+		total, err := remembered(in.view.large, keyOfSum(in, of, q.name), of.answersStamp(), func() (*Sum, int, error) {
 			total, err := q.ofStretch(in, of)
 			if err != nil {
 				return nil, 0, err
@@ -58,7 +59,7 @@ func (q keptSum[Sum, Ref]) ofStretch(in *scope, of stretch) (*Sum, error) {
 	if of.filter != (history.Filter{}) || in.view.rewound || len(of.weeks) < len(in.view.olderWeeks()) {
 		return addUp()
 	}
-	return keptTotals(in.ctx, in.view, "all "+q.name, 0, of.stamp, addUp)
+	return q.kept(in, of, "all "+q.name, 0, of.stamp, addUp)
 }
 
 func (q keptSum[Sum, Ref]) ofWeek(in *scope, of stretch, i int) (*Sum, error) {
@@ -72,7 +73,27 @@ func (q keptSum[Sum, Ref]) ofWeek(in *scope, of stretch, i int) (*Sum, error) {
 	if of.filter != (history.Filter{}) {
 		return compute()
 	}
-	return keptTotals(in.ctx, in.view, q.name, of.weeks[i], of.stamps[i], compute)
+	return q.kept(in, of, q.name, of.weeks[i], of.stamps[i], compute)
+}
+
+// kept is keptTotals that, while a stretch trails, takes those of the same runs under other corrections.
+func (keptSum[Sum, Ref]) kept(in *scope, of stretch, kind string, day segment.Day, wanted stamp, compute func() (*Sum, error)) (*Sum, error) {
+	if key := (store.TotalsKey{Kind: kind, Day: day, Public: in.view.public}); of.trails {
+		stored, err := in.view.service.store.TotalsStamp(in.ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		if wanted.sameRuns(stamp(stored)) {
+			if sum, err := store.LoadTotals[Sum](in.ctx, in.view.service.store, key, stored); sum != nil || err != nil {
+				return sum, err
+			}
+		}
+		// The sum of all may be of weeks that trail, and must not be stored as current.
+		if day == 0 {
+			return compute()
+		}
+	}
+	return keptTotals(in.ctx, in.view, kind, day, wanted, compute)
 }
 
 func (q keptSum[Sum, Ref]) storeWeek(in *scope, of stretch, i int) error {
@@ -81,8 +102,8 @@ func (q keptSum[Sum, Ref]) storeWeek(in *scope, of stretch, i int) error {
 }
 
 func (q keptSum[Sum, Ref]) storeAll(in *scope, of stretch) error {
-	stored, err := in.view.service.store.HasTotals(in.ctx, store.TotalsKey{Kind: "all " + q.name, Public: in.view.public}, uint64(of.stamp))
-	if err == nil && !stored {
+	stored, err := in.view.service.store.TotalsStamp(in.ctx, store.TotalsKey{Kind: "all " + q.name, Public: in.view.public})
+	if err == nil && stamp(stored) != of.stamp {
 		_, err = q.ofStretch(in, of)
 	}
 	return err

@@ -20,6 +20,16 @@ type stretch struct {
 	stamps []stamp
 	stamp  stamp
 	filter history.Filter
+	// trails says that Follow is renewing the stored totals of some. Those from before the newest corrections will do meanwhile.
+	trails bool
+}
+
+// answersStamp covers what is worked out from the stretch.
+func (of stretch) answersStamp() stamp {
+	if of.trails {
+		return ^of.stamp
+	}
+	return of.stamp
 }
 
 // stretches divides weeks, which come newest first.
@@ -28,6 +38,7 @@ func (v *view) stretches(ctx context.Context, weeks []segment.Day, filter histor
 		return nil, nil
 	}
 	corrected, err := v.correctedWeeks(ctx)
+	waits, summed := !v.rewound && v.olderWaits(), v.summed[v.audience()].Load()
 	for _, week := range weeks {
 		clipped := filter
 		if !v.between(week, week+segment.Week)[0].FirstStarted.Before(filter.Since) {
@@ -39,8 +50,12 @@ func (v *view) stretches(ctx context.Context, weeks []segment.Day, filter histor
 		if len(all) == 0 || all[len(all)-1].filter != clipped {
 			all = append(all, stretch{filter: clipped})
 		}
-		last, stamp := &all[len(all)-1], v.sealStamp(week).with(int64(v.daysStamp(week, week+segment.Week)), int64(corrected[week]), int64(len(v.curation.Respelled)), int64(len(v.curation.Successors)))
-		last.weeks, last.stamps, last.stamp = append(last.weeks, week), append(last.stamps, stamp), last.stamp.with(int64(stamp))
+		last := &all[len(all)-1]
+		runs := v.countsStamp(week-daysBefore, week+segment.Week+daysAfter).
+			with(int64(v.daysStamp(week, week+segment.Week)), int64(len(v.curation.Respelled)), int64(len(v.curation.Successors)))
+		own := weekStamp(runs, v.sealStamp(week).with(int64(corrected[week])))
+		last.weeks, last.stamps, last.trails = append(last.weeks, week), append(last.stamps, own), last.trails || waits && summed.stamps[week] != own
+		last.stamp = weekStamp((last.stamp & runsPart).with(int64(runs)), last.stamp.with(int64(own)))
 	}
 	return all, err
 }

@@ -293,3 +293,53 @@ func TestEveryGroupIsOnOnePageInTheOrderOfItsScore(t *testing.T) {
 		t.Errorf("%d groups on the pages, %d different, of %d", len(listed), len(ids), total)
 	}
 }
+
+func TestAPastShiftKnowsHowEachFixStoodOnALargeDatabase(t *testing.T) {
+	d, ctx := newFixture(t), t.Context()
+	for day := 120; day > 0; day-- {
+		var failures []ci.Failure
+		if day > 100 && day%2 == 0 || day == 40 {
+			failures = append(failures, cause("apples", ci.CodeFailure))
+		}
+		d.save("e2e", 0, float64(day*hoursInDay), failures...)
+	}
+	fields := bugOn("1", history.Match{Test: cause("apples", "").Name})
+	fields.FixedAt = new(time.Now().AddDate(0, 0, -101))
+	d.addBug(fields)
+	got(d.db.Pool().Exec(ctx, `UPDATE bugs SET created_at = now() - interval '110 days'`))
+	for _, large := range []bool{false, true} {
+		if d.restart(); large {
+			d.check(d.Narrow().CountBugs(ctx))
+		}
+		for days, want := range map[int]query.BugLink{105: {}, 99: {Fixed: true}, 45: {Fixed: true, Verified: true}, 39: {Fixed: true, Recurred: true}} {
+			until := time.Now().AddDate(0, 0, -days).Format(time.RFC3339)
+			bugs := got(d.Group(ctx, groupOf("apples"), query.Filter{Since: "all", Until: until})).Bugs
+			if len(bugs) != 1 || (query.BugLink{Fixed: bugs[0].Fixed, Verified: bugs[0].Verified, Recurred: bugs[0].Recurred}) != want {
+				t.Errorf("large %v, %d days ago: %+v, want %+v", large, days, bugs, want)
+			}
+		}
+	}
+}
+
+func TestACorrectionMakesNoRequestReadTheOlderWeeks(t *testing.T) {
+	d, ctx, all := newFixture(t), t.Context(), query.Filter{Since: "all"}
+	for days := range 90 {
+		d.save("e2e", 0, float64(1+days*hoursInDay), cause("apples", ci.CodeFailure), cause("bread", ci.CodeFailure))
+	}
+	d.Narrow().Following()
+	d.check(d.StoreOlder(ctx))
+	got(d.curate.MergeGroups(ctx, cop, []ci.GroupID{groupOf("bread")}, groupOf("apples")))
+	got(d.curate.RelabelGroups(ctx, cop, []ci.GroupID{groupOf("apples")}, ci.InfraError))
+	check := func(when string, recounting bool, runs, infra int) {
+		groups, jobs := got(d.Groups(ctx, query.GroupsQuery{Filter: all})), got(d.Jobs(ctx, query.JobsQuery{Filter: all})).Items
+		if groups.Total != 1 || groups.Items[0].Failures != 180 || groups.Items[0].Label != ci.InfraError || groups.Items[0].Runs != runs ||
+			jobs[0].Infra != infra || got(d.RecentStatus(ctx)).Recounting != recounting {
+			t.Errorf("%s: %+v, jobs %+v", when, groups, jobs)
+		}
+	}
+	live := len(got(d.Snapshot(ctx)).Runs)
+	// The older weeks still count a run with both parts twice, and none as infra: their runs were not read.
+	check("at once", true, 180-live, live)
+	d.check(d.StoreOlder(ctx))
+	check("once they are summed up again", false, 90, 90)
+}

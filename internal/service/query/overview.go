@@ -115,7 +115,7 @@ func subjectOf(simple history.Filter) int64 {
 func (in *scope) overviews() (all []*overview, err error) {
 	type overviewsKey struct{}
 	for _, of := range in.older {
-		some, err := remembered(in.view.sums, keyOfSum(in, of, overviewsKey{}), of.stamp, func() (some []*overview, weight int, err error) {
+		some, err := remembered(in.view.sums, keyOfSum(in, of, overviewsKey{}), of.answersStamp(), func() (some []*overview, weight int, err error) {
 			filter := of.filter
 			// The filter is the subject of what is stored.
 			if isSimple(filter) {

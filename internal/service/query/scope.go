@@ -188,7 +188,7 @@ func remember[Question comparable, Answer any](in *scope, question Question, com
 	}
 	asked, older := key{question: question, filter: in.Plainest(in.filter)}, stamp(0)
 	for _, stretch := range in.older {
-		asked.oldest, asked.weeks, older = stretch.filter, asked.weeks+len(stretch.weeks), older.with(int64(stretch.stamp))
+		asked.oldest, asked.weeks, older = stretch.filter, asked.weeks+len(stretch.weeks), older.with(int64(stretch.answersStamp()))
 	}
 	answer, err := in.window.answers.Get(asked, uint64(older), func() (any, int, error) {
 		answer, err := compute()

@@ -127,7 +127,10 @@ func (in *scope) withOlder(recent spread, older []*olderSpread) spread {
 	all := recent
 	all.trend = slices.Clone(recent.trend)
 	for _, more := range older {
-		all.addLabels(&more.labels)
+		// Labels from before a correction must not outvote those after it.
+		if !more.trails || recent.example.id == 0 {
+			all.addLabels(&more.labels)
+		}
 		all.jobs, all.tests = addTallies(all.jobs, more.jobs), addTallies(all.tests, more.tests)
 		for _, day := range more.days {
 			all.trend[in.stepOfDay(day.of)] += int(day.n)

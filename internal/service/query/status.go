@@ -9,12 +9,13 @@ import (
 
 // Status says how much is stored and how current it is.
 type Status struct {
-	Runs      int       `json:"runs"`
-	Results   int       `json:"results" doc:"One for each test in each run's reports, skipped ones too."`
-	Failures  int       `json:"failures" doc:"As many as the failures list holds over all time."`
-	Groups    int       `json:"groups" doc:"The causes of the last few weeks."`
-	NewestRun time.Time `json:"newest_run,omitzero" doc:"When the newest stored run finished."`
-	Stalled   bool      `json:"stalled" doc:"Some source has stopped delivering."`
+	Runs       int       `json:"runs"`
+	Results    int       `json:"results" doc:"One for each test in each run's reports, skipped ones too."`
+	Failures   int       `json:"failures" doc:"As many as the failures list holds over all time."`
+	Groups     int       `json:"groups" doc:"The causes of the last few weeks."`
+	NewestRun  time.Time `json:"newest_run,omitzero" doc:"When the newest stored run finished."`
+	Stalled    bool      `json:"stalled" doc:"Some source has stopped delivering."`
+	Recounting bool      `json:"recounting,omitempty" doc:"Older weeks are being summed up again. Until then a range that reaches them can lack the newest corrections there."`
 	store.Progress
 	Notices []Notice              `json:"notices" doc:"What keeps runs from arriving, in plain words, the worst first."`
 	GitHub  []store.ThreadProblem `json:"github_problems" doc:"What keeps the GitHub bot from its work."`
@@ -52,7 +53,7 @@ func (s *Service) status(ctx context.Context, tolerated time.Duration) (*Status,
 	problems, err := s.store.ThreadProblems(ctx)
 	return &Status{
 		Runs: all.runs, Results: all.results, Failures: all.failures, Groups: all.groups,
-		NewestRun: all.newest, Stalled: progress.Stalled(), Progress: progress, Notices: notices, GitHub: orEmpty(problems),
+		NewestRun: all.newest, Stalled: progress.Stalled(), Recounting: all.recounting, Progress: progress, Notices: notices, GitHub: orEmpty(problems),
 	}, err
 }
 

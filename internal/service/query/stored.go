@@ -18,6 +18,8 @@ type stored struct {
 	newest time.Time
 	// pending counts the work on history that is not done yet. It is known only where nothing was tolerated.
 	pending int
+	// recounting says that the older weeks are part of that.
+	recounting bool
 }
 
 // stored can lack the runs of the last tolerated seconds.
@@ -54,7 +56,7 @@ func (s *Service) stored(ctx context.Context, tolerated time.Duration) (all stor
 	all.groups = history.Memo(newest.Snapshot, groupsKey{}, func() int {
 		return len(slicex.Filter(newest.Groups, func(group *history.Group) bool { return newestKept(group.Failures).Exists() }))
 	})
-	if behind {
+	if all.recounting = v.olderWaits(); behind {
 		all.pending = 1
 	}
 	if !exact || behind {
@@ -64,7 +66,7 @@ func (s *Service) stored(ctx context.Context, tolerated time.Duration) (all stor
 	if err != nil {
 		return all, err
 	}
-	if all.pending = board.uncounted + s.pendingSuspects(newest.Snapshot); v.olderWaits() {
+	if all.pending = board.uncounted + s.pendingSuspects(newest.Snapshot); all.recounting {
 		all.pending++
 		wake(s.olderChanged)
 	}

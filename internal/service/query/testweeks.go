@@ -144,7 +144,7 @@ func (in *scope) olderResults(id history.TestID) (all []*olderParts, err error) 
 	type partsKey history.TestID
 	in = in.withoutFailureFilter()
 	for _, of := range in.older {
-		parts, err := remembered(in.view.sums, keyOfSum(in, of, partsKey(id)), of.stamp, func() (*olderParts, int, error) {
+		parts, err := remembered(in.view.sums, keyOfSum(in, of, partsKey(id)), of.answersStamp(), func() (*olderParts, int, error) {
 			one := *in
 			one.older = []stretch{of}
 			parts, err := one.readResults(of, id)
@@ -242,7 +242,7 @@ func (in *scope) olderParts(id history.TestID) ([]*olderParts, error) {
 	in = in.withoutFailureFilter()
 	for i, parts := range all {
 		of, changed := in.older[i], *parts
-		if changed.changes, err = remembered(in.view.sums, keyOfSum(in, of, changesKey(id)), of.stamp, func() (changes []RateChange, _ int, _ error) {
+		if changed.changes, err = remembered(in.view.sums, keyOfSum(in, of, changesKey(id)), of.answersStamp(), func() (changes []RateChange, _ int, _ error) {
 			for _, monday := range parts.turned {
 				week, err := in.week(of, monday)
 				if err != nil {

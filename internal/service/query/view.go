@@ -46,8 +46,8 @@ type caches struct {
 	// liveTests is the catalog of the last live window, which most others need little more than.
 	liveTests atomic.Pointer[askedTests]
 	bugs      bugIndex
-	// summedAs holds, for the members and the public, the weeksStamp at which every older week last had its totals stored.
-	summedAs [2]atomic.Uint64
+	// summed goes by a view's audience.
+	summed [2]atomic.Pointer[summedWeeks]
 }
 
 func (s *Service) newCaches() *caches {
@@ -56,6 +56,8 @@ func (s *Service) newCaches() *caches {
 		sums:    cache.New[any, any](sumsWeight),
 		matches: cache.New[segment.Day, dayMatches](matchesWeight), olderMatches: cache.New[segment.Day, dayMatches](matchesWeight / 8),
 	}
+	c.summed[0].Store(&summedWeeks{})
+	c.summed[1].Store(&summedWeeks{})
 	c.liveTests.Store(&askedTests{ids: roaring.New()})
 	return c
 }
@@ -146,8 +148,15 @@ func (s stamp) with(values ...int64) stamp {
 	return stamp(xxhash.Sum64(bytes))
 }
 
+// The stamp of older weeks' totals has what it owes to their runs in these bits, and to corrections in the others.
+const runsPart stamp = math.MaxUint64 >> 28
+
+func weekStamp(runs, corrections stamp) stamp { return runs&runsPart | corrections&^runsPart }
+
+func (s stamp) sameRuns(other stamp) bool { return s&runsPart == other&runsPart }
+
 // totalsVersion must rise with every change to how seals, weekly totals or bugs' totals are worked out or packed.
-const totalsVersion = 3
+const totalsVersion = 4
 
 // daysStamp covers the runs of some days, and the configuration that they are read under.
 func (v *view) daysStamp(from, to segment.Day) stamp {

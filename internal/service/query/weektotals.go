@@ -2,7 +2,9 @@ package query
 
 import (
 	"context"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/segment"
@@ -45,7 +47,7 @@ func (q weekly[Answer, Ref]) write(week *scope, coder *segment.Coder, totals []s
 func (q weekly[Answer, Ref]) read(in *scope, of stretch, subjects []int64, worthIt func(week segment.Day) (bool, error), add func(week segment.Day, subject int64, answer *Answer) error) (err error) {
 	var stored map[segment.Day]*store.WeekTotals
 	if of.filter == (history.Filter{}) {
-		if stored, err = in.view.service.store.WeekTotals(in.ctx, of.stampsByWeek(), in.view.public, q.kind, subjects); err != nil {
+		if stored, err = in.storedWeeks(of, q.kind, subjects); err != nil {
 			return err
 		}
 	}
@@ -97,17 +99,36 @@ func (q weekly[Answer, Ref]) askRuns(in *scope, of stretch, week segment.Day, su
 
 func everyWeek(segment.Day) (bool, error) { return true, nil }
 
-func (of stretch) stampsByWeek() map[segment.Day]uint64 {
-	stamps := make(map[segment.Day]uint64, len(of.weeks))
+// quickWeeks is how many a request reads to show a correction in them at once.
+const quickWeeks = 2
+
+// storedWeeks returns the totals of some subjects, for each of a stretch's weeks whose stored ones will do.
+func (in *scope) storedWeeks(of stretch, kind store.SubjectKind, subjects []int64) (map[segment.Day]*store.WeekTotals, error) {
+	stored, err := in.view.service.store.WeekTotals(in.ctx, of.weeks, in.view.public, kind, subjects)
+	var behind []segment.Day
 	for i, week := range of.weeks {
-		stamps[week] = uint64(of.stamps[i])
+		if totals := stored[week]; totals == nil || !of.stamps[i].sameRuns(stamp(totals.Stamp)) {
+			delete(stored, week)
+		} else if stamp(totals.Stamp) != of.stamps[i] {
+			behind = append(behind, week)
+		}
 	}
-	return stamps
+	if !of.trails || len(behind) <= quickWeeks {
+		maps.DeleteFunc(stored, func(week segment.Day, _ *store.WeekTotals) bool { return slices.Contains(behind, week) })
+	}
+	return stored, err
+}
+
+// summedWeeks is how the older weeks stood when all of them last had their totals stored.
+type summedWeeks struct {
+	// as is the view's weeksStamp.
+	as     uint64
+	stamps map[segment.Day]stamp
 }
 
 // olderWaits reports whether Follow has older weeks to sum up that a request would take long over.
 func (v *view) olderWaits() bool {
-	return v.service.following.Load() && !v.quickToCount() && v.summedAs[v.audience()].Load() != v.weeksStamp()
+	return v.service.following.Load() && !v.quickToCount() && v.summed[v.audience()].Load().as != v.weeksStamp()
 }
 
 // weeksStamp changes whenever the totals of any older week may have.
@@ -123,15 +144,19 @@ func (v *view) storeOlder(ctx context.Context) error {
 		return err
 	}
 	of, in := all[0], &scope{ctx: ctx, view: v, older: all}
-	stored, err := v.service.store.WeekTotals(ctx, of.stampsByWeek(), v.public, ofGroups, nil)
+	of.trails = false
+	stored, err := in.storedWeeks(of, ofGroups, nil)
 	if err != nil {
 		return err
 	}
+	summed := &summedWeeks{v.weeksStamp(), map[segment.Day]stamp{}}
 	for i, week := range of.weeks {
 		if v.service.current.Load().revision.Curation > v.revision.Curation {
 			return nil
 		}
-		if stored[week] == nil {
+		if summed.stamps[week] = of.stamps[i]; stored[week] == nil {
+			// The correction can be undone halfway, and the weeks that were stored by then must trail too.
+			v.summed[v.audience()].Store(&summedWeeks{})
 			if err := in.storeWeek(of, i); err != nil {
 				return err
 			}
@@ -143,7 +168,7 @@ func (v *view) storeOlder(ctx context.Context) error {
 			return err
 		}
 	}
-	v.summedAs[v.audience()].Store(v.weeksStamp())
+	v.summed[v.audience()].Store(summed)
 	return nil
 }
 
@@ -172,5 +197,5 @@ func (in *scope) storeWeek(of stretch, i int) error {
 		narrowed.filter = filter
 		totals = append(totals, store.WeekTotal{Kind: ofFilters, Subject: subjectOf(filter), Body: coder.Write(overviewOf(&narrowed))})
 	}
-	return in.view.service.store.SaveWeekTotals(in.ctx, of.weeks[i], in.view.public, uint64(of.stamps[i]), store.WeekTotals{Names: coder.Names, Totals: totals})
+	return in.view.service.store.SaveWeekTotals(in.ctx, of.weeks[i], in.view.public, store.WeekTotals{Stamp: uint64(of.stamps[i]), Names: coder.Names, Totals: totals})
 }
