@@ -29,8 +29,10 @@ const MassFailure = 10
 // adjustConfidence is the second stage of a verdict.
 func (s *Snapshot) adjustConfidence() {
 	for _, run := range s.Runs {
-		infra, failed := infraShare(run)
-		run.amidInfra = failed >= MassFailure && 2*infra > failed
+		if run.blocking >= MassFailure {
+			infra, failed := infraShare(run)
+			run.amidInfra = 2*infra > failed
+		}
 	}
 	for _, group := range s.Groups {
 		adjustOnePull(group)
@@ -97,10 +99,9 @@ func (o *Outage) explains(failure Failure) bool {
 
 // infraShare counts a run's failures, and those that their own text shows to be infra.
 func infraShare(run *Run) (infra, failed int) {
-	for _, failure := range run.cells {
+	for failure := range run.Failures() {
 		if failure.Blocks() {
-			failed++
-			if failure.bits&infraByText != 0 {
+			if failed++; failure.RuleLabel.Infra() && failure.RuleConfidence.Sure() {
 				infra++
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unique"
 
 	"github.com/flotsam-ci/flotsam/internal/classify/signature"
 )
@@ -13,6 +14,8 @@ import (
 // their ids can lie far apart. Its zero value is empty.
 type Catalog struct {
 	tests []*Test
+	// sigs repeats each test's, by its number, for passes over many failures.
+	sigs []string
 	// numbers holds each id's number, in pages of which most may be missing.
 	numbers []*[catalogPage]int32
 	// byName returns the tests in the order of their names, and then of their scopes.
@@ -28,7 +31,7 @@ func (c Catalog) With(tests []Test) Catalog {
 	}
 	all := slices.Clone(c.tests)
 	for _, test := range tests {
-		test.SIG = signature.SIG(test.Name)
+		test.SIG = unique.Make(signature.SIG(test.Name)).Value()
 		all = append(all, &test)
 	}
 	slices.SortFunc(all, func(a, b *Test) int { return cmp.Compare(a.ID, b.ID) })
@@ -45,7 +48,7 @@ func (c Catalog) Only(wanted func(TestID) bool) Catalog {
 }
 
 func newCatalog(tests []*Test) Catalog {
-	c := Catalog{tests: tests, byName: sync.OnceValue(func() []*Test {
+	c := Catalog{tests: tests, sigs: make([]string, len(tests)+1), byName: sync.OnceValue(func() []*Test {
 		byName := slices.Clone(tests)
 		slices.SortFunc(byName, func(a, b *Test) int {
 			if order := strings.Compare(a.Name, b.Name); order != 0 {
@@ -61,7 +64,7 @@ func newCatalog(tests []*Test) Catalog {
 			c.numbers = append(c.numbers, make([]*[catalogPage]int32, page+1-len(c.numbers))...)
 			c.numbers[page] = new([catalogPage]int32)
 		}
-		c.numbers[page][test.ID%catalogPage] = int32(i + 1)
+		c.numbers[page][test.ID%catalogPage], c.sigs[i+1] = int32(i+1), test.SIG
 	}
 	return c
 }

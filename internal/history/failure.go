@@ -21,31 +21,37 @@ type traits struct {
 	bits
 }
 
-// cell is how a snapshot holds a failure. It has no pointer, since following those of a million failures would be most of the collector's work.
-type cell struct {
-	run, group, class int32
+// Cell is how a snapshot holds a failure. It has no pointer, since following those of a million failures would be most of
+// the collector's work. A pass over all of them that needs no more is several times quicker on cells. Callers must not change one.
+type Cell struct {
+	// Run and Group are the Index of each. That of a group with no counted failure lies beyond the snapshot's Groups.
+	Run, Group int32
+	class      int32
 	traits
 }
 
 // table holds a snapshot's failures, run after run, and what their cells refer to.
 type table struct {
-	cells   []cell
+	cells   []Cell
 	runs    []Run
 	groups  []Group
 	classes []Class
 }
 
-func (t *table) failure(c *cell, run *Run) Failure {
-	return Failure{&t.classes[c.class], run, &t.groups[c.group], c.traits}
+func (t *table) failure(c *Cell, run *Run) Failure {
+	return Failure{&t.classes[c.class], run, &t.groups[c.Group], c.traits}
 }
 
 func (t *table) at(index int32) Failure {
 	c := &t.cells[index]
-	return t.failure(c, &t.runs[c.run])
+	return t.failure(c, &t.runs[c.Run])
 }
 
 // FailureAt returns the run's failure at a position. The first best explains the run.
 func (r *Run) FailureAt(position int) Failure { return r.table.failure(&r.cells[position], r) }
+
+// Cells returns the run's failures, by position.
+func (r *Run) Cells() []Cell { return r.cells }
 
 // FailureCount counts the run's failures of every kind.
 func (r *Run) FailureCount() int { return len(r.cells) }

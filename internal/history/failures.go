@@ -19,6 +19,9 @@ func (l Failures) Len() int { return len(l.indexes) }
 // At returns the failure at a place in the list.
 func (l Failures) At(i int) Failure { return l.table.at(l.indexes[i]) }
 
+// Cell is At as a cell.
+func (l Failures) Cell(i int) *Cell { return &l.table.cells[l.indexes[i]] }
+
 // Last takes a list that is not empty.
 func (l Failures) Last() Failure { return l.At(l.Len() - 1) }
 
@@ -82,7 +85,7 @@ func (l *Failures) Sort() {
 }
 
 // listsBy sorts the table's failures into so many lists, within one array. A failure for which listOf gives -1 is in none.
-func (t *table) listsBy(lists int, listOf func(*cell) int32) func(list int) Failures {
+func (t *table) listsBy(lists int, listOf func(*Cell) int32) func(list int) Failures {
 	ends := make([]int32, lists+2)
 	for i := range t.cells {
 		ends[listOf(&t.cells[i])+1]++

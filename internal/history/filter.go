@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"iter"
 	"strings"
 	"time"
@@ -43,8 +42,12 @@ func (f *Filter) HasJob(job string) bool {
 
 // HasFailure reports whether a failure passes the filter's SIG and label.
 func (s *Snapshot) HasFailure(f *Filter, failure Failure) bool {
+	return f.Label == "" && f.SIG == "" || s.hasTraits(f, failure.traits)
+}
+
+func (s *Snapshot) hasTraits(f *Filter, t traits) bool {
 	// A detached failure can be of a test that the snapshot lacks.
-	return (f.Label == "" || f.Label == failure.Label()) && (f.SIG == "" || f.SIG == cmp.Or(s.Test(failure.Test), &nameless).SIG)
+	return (f.Label == "" || f.Label == t.Label()) && (f.SIG == "" || s.Number(t.Test) > 0 && f.SIG == s.sigs[s.Number(t.Test)])
 }
 
 // Plainest returns the filter without a start that lies before all runs, so that all longer ranges share their answers.

@@ -9,47 +9,46 @@ import (
 )
 
 func (o *Overlay) index(records []*Record, tests Catalog) *Snapshot {
-	s := &Snapshot{
-		Catalog: tests, Overlay: o, table: &table{},
-		byID: make(map[RunID]*Run, len(records)), byJob: map[string]int32{}, byPull: map[ci.PullRef][]*Run{},
-	}
+	s := &Snapshot{Catalog: tests, Overlay: o, table: &table{}}
 	s.forget()
-	s.indexRuns(records)
-	s.indexFailures()
+	s.listRuns(records)
+	// The two fill different fields.
+	Together(s.indexFailures, s.indexRuns)
 	s.byTest = sync.OnceValue(func() func(int) Failures {
-		return s.table.listsBy(s.Len(), func(c *cell) int32 { return s.Number(c.Test) - 1 })
+		return s.table.listsBy(s.Len(), func(c *Cell) int32 { return s.Number(c.Test) - 1 })
 	})
 	return s
 }
 
-func (s *Snapshot) indexRuns(records []*Record) {
+func (s *Snapshot) listRuns(records []*Record) {
 	records = slices.DeleteFunc(slices.Clone(records), func(record *Record) bool { return record.Info.Excluded })
 	if !slices.IsSortedFunc(records, CompareRecords) {
 		slices.SortFunc(records, CompareRecords)
 	}
-	runs, rosters := make([]Run, len(records)), map[Roster]int32{}
-	s.table.runs, s.Runs = runs, make([]*Run, len(records))
+	s.table.runs, s.Runs = make([]Run, len(records)), make([]*Run, len(records))
 	for i, record := range records {
-		run := &runs[i]
-		*run = Run{
-			Record: record, In: s, table: s.table, Started: record.Started, Finished: record.Finished, ID: record.ID, Job: record.Job, Result: record.Result,
-			Expired: record.Expired, merged: record.Merged(), red: record.Result.Failed(),
-			Index: int32(i), JobIndex: Number(s.byJob, record.Job), firstFailure: int32(s.Failures),
-		}
-		run.conclusive = record.Result != ci.RunAborted && !record.Misdated
-		run.judgesTests = run.conclusive && !record.Aggregated
+		run := &s.table.runs[i]
+		run.Record, run.In, run.table, run.Index, run.firstFailure, run.red = record, s, s.table, int32(i), int32(s.Failures), record.Result.Failed()
+		s.Runs[i], s.Failures = run, s.Failures+len(record.Stored)
+	}
+}
+
+func (s *Snapshot) indexRuns() {
+	s.byID, s.byJob, s.byPull = make(map[RunID]int32, len(s.Runs)), map[string]int32{}, make(map[ci.PullRef][]*Run, len(s.Runs)/8)
+	rosters := map[Roster]int32{}
+	for i, run := range s.Runs {
+		record := run.Record
+		run.Started, run.Finished, run.ID, run.Job, run.Branch, run.Result = record.Started, record.Finished, record.ID, record.Job, record.Branch, record.Result
+		run.Expired, run.merged, run.conclusive = record.Expired, record.Merged(), record.Result != ci.RunAborted && !record.Misdated
+		run.judgesTests, s.private = run.conclusive && !record.Aggregated, s.private || record.Private
 		if s.longest = max(s.longest, run.Finished.Sub(run.Started)); i == 0 || run.Finished.Before(s.firstFinished) {
 			s.firstFinished = run.Finished
 		}
-		s.Runs[i], s.byID[run.ID] = run, run
-		if int(run.JobIndex) == len(s.Jobs) {
+		if s.byID[run.ID], run.JobIndex = run.Index, Number(s.byJob, run.Job); int(run.JobIndex) == len(s.Jobs) {
 			s.Jobs = append(s.Jobs, nil)
 		}
 		s.Jobs[run.JobIndex] = append(s.Jobs[run.JobIndex], run)
-		roster := Roster{run.Listed, run.Skipped, run.JobIndex}
-		if run.RosterIndex = Number(rosters, roster); int(run.RosterIndex) == len(s.Rosters) {
-			s.Rosters = append(s.Rosters, roster)
-		}
+		run.RosterIndex = Intern(rosters, &s.Rosters, Roster{run.Listed, run.Skipped, run.JobIndex})
 		if pull, ok := run.Pull(); ok {
 			pull = FoldPull(pull)
 			earlier := s.byPull[pull]
@@ -58,85 +57,87 @@ func (s *Snapshot) indexRuns(records []*Record) {
 			}
 			s.byPull[pull] = append(earlier, run)
 		}
-		s.Failures, s.private = s.Failures+len(run.Stored), s.private || record.Private
 	}
 }
 
 // reading is a dictionary as one snapshot reads it.
 type reading struct {
-	// firstClass and groups are places in the table.
+	// firstClass is a place in the table.
 	firstClass int32
-	groups     []int32
 	bits       []bits
+	// groups holds one more than the Index of each that has been met.
+	groups []int32
+}
+
+// groupCounter numbers groups as they are met. It counts apart from them, which keeps the pass within the processor's cache.
+type groupCounter struct {
+	ids      []ci.GroupID
+	blocking []int32
 }
 
 func (s *Snapshot) indexFailures() {
-	t, readings := s.table, s.readDictionaries()
-	t.cells = make([]cell, s.Failures)
-	// Counting apart from the groups keeps the pass within the processor's cache.
-	counts := make([]struct{ all, blocking int32 }, len(t.groups))
+	t, readings := s.table, map[*Dictionary]reading{}
+	t.cells, s.byGroup = make([]Cell, s.Failures), make(map[ci.GroupID]int32, s.Failures/24)
+	var met groupCounter
 	for _, run := range s.Runs {
-		if run.cells = t.cells[run.firstFailure:][:len(run.Stored)]; len(run.cells) > 0 {
-			s.readFailures(run, readings[run.Dictionary])
+		if run.cells = t.cells[run.firstFailure:][:len(run.Stored)]; len(run.cells) == 0 {
+			continue
 		}
-		for i := range run.cells {
-			c := &run.cells[i]
-			if count := &counts[c.group]; c.Counted() {
-				if count.all++; count.all == 1 {
-					t.groups[c.group].Index, s.Groups = int32(len(s.Groups)), append(s.Groups, &t.groups[c.group])
-				}
-				if c.Blocks() {
-					count.blocking++
-				}
-			}
+		read, known := readings[run.Dictionary]
+		if classes := run.Dictionary.Classes; !known {
+			read = reading{int32(len(t.classes)), slicex.Map(classes, bitsOf), make([]int32, len(run.Dictionary.Groups))}
+			t.classes, readings[run.Dictionary] = append(t.classes, classes...), read
 		}
+		s.readFailures(run, read, &met)
 	}
-	failuresOf := t.listsBy(len(t.groups), func(c *cell) int32 {
+	// The groups that have only wrappers come after all others.
+	s.Groups = make([]*Group, len(met.ids))
+	for _, index := range s.wrappers {
+		c := &t.cells[index]
+		c.Group = Intern(s.byGroup, &met.ids, s.CurrentGroup(s.Runs[c.Run].StoredAt(c.Position()).Group))
+	}
+	t.groups = slicex.Map(met.ids, func(id ci.GroupID) Group { return Group{ID: id} })
+	failuresOf := t.listsBy(len(s.Groups), func(c *Cell) int32 {
 		if !c.Counted() {
 			return -1
 		}
-		return c.group
+		return c.Group
 	})
-	for i := range t.groups {
-		t.groups[i].Failures, t.groups[i].Blocking, s.Blocking = failuresOf(i), counts[i].blocking, s.Blocking+int(counts[i].blocking)
+	for i := range s.Groups {
+		group := &t.groups[i]
+		s.Groups[i], group.Index, group.Failures, group.Blocking = group, int32(i), failuresOf(i), met.blocking[i]
+		s.Blocking += int(group.Blocking)
 	}
 }
 
-// readDictionaries fills the table's classes and groups. A group can be left with no failure, since a filter can leave runs out.
-func (s *Snapshot) readDictionaries() map[*Dictionary]reading {
-	t, readings := s.table, map[*Dictionary]reading{}
-	s.byGroup = make(map[ci.GroupID]int32, s.Failures/24)
-	var ids []ci.GroupID
-	placeOf := func(id ci.GroupID) int32 { return Intern(s.byGroup, &ids, s.CurrentGroup(id)) }
-	for _, run := range s.Runs {
-		if len(run.Stored) == 0 || readings[run.Dictionary].groups != nil {
-			continue
-		}
-		read := reading{int32(len(t.classes)), slicex.Map(run.Dictionary.Groups, placeOf), make([]bits, len(run.Dictionary.Classes))}
-		for i := range read.bits {
-			read.bits[i] = bitsOf(&run.Dictionary.Classes[i])
-		}
-		t.classes, readings[run.Dictionary] = append(t.classes, run.Dictionary.Classes...), read
-	}
-	t.groups = slicex.Map(ids, func(id ci.GroupID) Group { return Group{ID: id} })
-	return readings
-}
-
-func (s *Snapshot) readFailures(run *Run, read reading) {
+func (s *Snapshot) readFailures(run *Run, read reading, met *groupCounter) {
 	var unset bits
 	if !run.red {
 		unset = blocks
 	}
 	for position, row := range run.Stored {
-		test := row.Test
+		c := Cell{Run: run.Index, class: read.firstClass + row.Class, traits: traits{row.Test, read.bits[row.Class]&^unset | bits(position)<<positionShift}}
 		if len(s.aliases) > 0 {
-			test = s.CurrentTest(test)
+			c.Test = s.CurrentTest(c.Test)
 		}
-		if s.Number(test) == 0 {
-			test = 0
+		if s.Number(c.Test) == 0 {
+			c.Test = 0
 		}
-		run.renumbered = run.renumbered || int(row.Ordinal) != position
-		run.cells[position] = cell{run.Index, read.groups[row.Group], read.firstClass + row.Class, traits{test, read.bits[row.Class]&^unset | bits(position)<<positionShift}}
+		if int(row.Ordinal) != position {
+			run.renumbered = true
+		}
+		if !c.Counted() {
+			s.wrappers = append(s.wrappers, run.firstFailure+int32(position))
+		} else if c.Group = read.groups[row.Group] - 1; c.Group < 0 {
+			if c.Group = Intern(s.byGroup, &met.ids, s.CurrentGroup(run.Dictionary.Groups[row.Group])); len(met.blocking) < len(met.ids) {
+				met.blocking = append(met.blocking, 0)
+			}
+			read.groups[row.Group] = c.Group + 1
+		}
+		if run.cells[position] = c; c.Blocks() {
+			met.blocking[c.Group]++
+			run.blocking++
+		}
 	}
 	for _, position := range run.unlisted {
 		run.cells[position].bits &^= listed

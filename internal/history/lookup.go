@@ -11,7 +11,12 @@ import (
 )
 
 // Run returns the run with this id, or nil.
-func (s *Snapshot) Run(id RunID) *Run { return s.byID[id] }
+func (s *Snapshot) Run(id RunID) *Run {
+	if index, known := s.byID[id]; known {
+		return s.Runs[index]
+	}
+	return nil
+}
 
 // Failure returns the failure with this id, or none.
 func (s *Snapshot) Failure(id FailureID) Failure {
@@ -38,6 +43,9 @@ func (s *Snapshot) Group(id ci.GroupID) *Group {
 	}
 	return nil
 }
+
+// AllGroups also counts the groups that have only wrappers.
+func (s *Snapshot) AllGroups() int { return len(s.table.groups) }
 
 // GroupsOf returns every group that an id stands for.
 func (s *Snapshot) GroupsOf(id ci.GroupID) (groups []*Group) {
@@ -126,8 +134,8 @@ func (r *Run) Detached(failures int) *Run {
 	t := &table{cells: slices.Clone(r.cells[:failures]), groups: make([]Group, failures), classes: make([]Class, failures)}
 	for i := range t.cells {
 		c := &t.cells[i]
-		t.groups[i].ID, t.classes[i] = r.table.groups[c.group].ID, r.table.classes[c.class]
-		c.run, c.group, c.class = 0, int32(i), int32(i)
+		t.groups[i].ID, t.classes[i] = r.table.groups[c.Group].ID, r.table.classes[c.class]
+		c.Run, c.Group, c.class = 0, int32(i), int32(i)
 	}
 	run.Record, run.In, run.Outage, run.table, run.cells, run.firstFailure = &record, nil, nil, t, t.cells, 0
 	t.runs = []Run{run}

@@ -59,8 +59,8 @@ func (f Failure) outageKey() (outageKey, bool) {
 func (s *Snapshot) findOutages() {
 	hits := map[outageKey][]Failure{}
 	for _, run := range s.Runs {
-		for i, c := range run.cells {
-			if !c.labelledInfra() || !c.Blocks() {
+		for i := 0; run.blocking > 0 && i < len(run.cells); i++ {
+			if c := &run.cells[i]; !c.labelledInfra() || !c.Blocks() {
 				continue
 			}
 			failure := run.FailureAt(i)

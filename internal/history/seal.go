@@ -55,7 +55,7 @@ func (o *Overlay) Restore(records []*Record, tests Catalog, seals []*Seal) *Snap
 	for _, seal := range seals {
 		for id, verdicts := range seal.Verdicts {
 			// A run can have been read again since. Its seal is then replaced within moments.
-			if run := s.byID[id]; run != nil && run.FailureCount() == len(verdicts) {
+			if run := s.Run(id); run != nil && run.FailureCount() == len(verdicts) {
 				s.restoreRun(run, verdicts)
 			}
 		}

@@ -30,12 +30,14 @@ type Snapshot struct {
 	Standings []Standing
 
 	table *table
+	// wrappers holds places in the table.
+	wrappers []int32
 	// private says that one of the runs is.
 	private bool
 	// longest is the time that the slowest took, and firstFinished when the first ended.
 	longest       time.Duration
 	firstFinished time.Time
-	byID          map[RunID]*Run
+	byID          map[RunID]int32
 	byJob         map[string]int32
 	byPull        map[ci.PullRef][]*Run
 	// byGroup holds places in the table.
@@ -46,33 +48,35 @@ type Snapshot struct {
 	memos, large, details *cache.Cache[any, any]
 }
 
-// Run is a stored run within a snapshot.
+// Run is a stored run within a snapshot. It repeats some of the record's fields, the most used
+// first, so that a pass over many failures stays within the processor's cache.
 type Run struct {
-	*Record
-	// In is the snapshot that holds the run.
-	In *Snapshot
-	// These repeat the record's, so that a pass over many failures stays within the processor's cache.
-	Started, Finished time.Time
-	Job               string
-	Result            ci.RunResult
-	// Outage is the outage that the run fell into, if any.
-	Outage *Outage
-	ID     RunID
+	Finished time.Time
 	// Index, JobIndex and RosterIndex are places in the snapshot's Runs, Jobs and Rosters.
 	Index, JobIndex, RosterIndex int32
 	// PullNumber tells the snapshot's pull requests apart, from 1. It is 0 for a run of none.
-	PullNumber int32
-
-	table        *table
-	cells        []cell
+	PullNumber   int32
 	firstFailure int32
+	// blocking counts the failures that helped to turn it red.
+	blocking int32
 	// amidInfra marks a mass failure that is mostly plain infra.
 	amidInfra bool
 	// renumbered marks a run in which a failure's ordinal is not its position, as after a second reading.
-	renumbered bool
-	// These too come from the record.
+	renumbered                           bool
 	Expired                              bool
 	merged, red, conclusive, judgesTests bool
+	// Outage is the outage that the run fell into, if any.
+	Outage *Outage
+
+	table       *table
+	cells       []Cell
+	Job, Branch string
+	Started     time.Time
+	Result      ci.RunResult
+	ID          RunID
+	*Record
+	// In is the snapshot that holds the run.
+	In *Snapshot
 }
 
 // Roster is the tests that some runs of one job list and skip. There are far
@@ -89,6 +93,9 @@ func (r *Run) Cause() Failure {
 	}
 	return r.FailureAt(0)
 }
+
+// Blocking counts the failures that helped to turn the run red.
+func (r *Run) Blocking() int { return int(r.blocking) }
 
 // Conclusive reports whether a run shows how things stood at its time. A new push
 // cancels a run wherever it stands, and the time of one that was dated ahead is a guess.
@@ -154,11 +161,9 @@ func CompareRuns(a, b *Run) int { return CompareRecords(a.Record, b.Record) }
 
 // finish derives what follows from the final verdicts.
 func (s *Snapshot) finish() {
-	for i := range s.table.cells {
-		if !s.table.cells[i].Counted() {
-			wrapper := s.table.at(int32(i))
-			wrapper.setVerdict(wrapper.Inner().bits & verdictBits)
-		}
+	for _, index := range s.wrappers {
+		wrapper := s.table.at(index)
+		wrapper.setVerdict(wrapper.Inner().bits & verdictBits)
 	}
 	for id := range s.mergedAt {
 		if group := s.storedAs(id); group != nil {

@@ -17,9 +17,8 @@ const (
 
 	counted bits = 1 << 8
 	blocks  bits = 1 << 9
-	// infraByText marks a failure that its own text shows to be infra.
-	infraByText bits = 1 << 10
-	listed      bits = 1 << 11
+	flaked  bits = 1 << 10
+	listed  bits = 1 << 11
 
 	confidenceShift, basisShift, positionShift = 3, 5, 12
 )
@@ -44,10 +43,10 @@ const (
 var confidences = [...]ci.Confidence{low: ci.Low, medium: ci.Medium, high: ci.High}
 
 // bitsOf returns those of a class's failures, as far as they don't depend on the run.
-func bitsOf(class *Class) bits {
+func bitsOf(class Class) bits {
 	b := listed | verdictOf(labelIndex(class.RuleLabel), confidenceIndex(class.RuleConfidence), TextAlone)
-	if b.Infra() {
-		b |= infraByText
+	if class.Flaked {
+		b |= flaked
 	}
 	if class.Kind != ci.KindWrapper {
 		if b |= counted; !class.Flaked && !class.Informing {
@@ -110,3 +109,11 @@ func (b bits) Counted() bool { return b&counted != 0 }
 
 // Blocks reports whether the failure helped to turn its run red.
 func (b bits) Blocks() bool { return b&blocks != 0 }
+
+// Outcome tells a flake from a failure.
+func (b bits) Outcome() ci.Outcome {
+	if b&flaked != 0 {
+		return ci.Flaked
+	}
+	return ci.Failed
+}

@@ -3,13 +3,11 @@ package health
 
 import (
 	"iter"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -29,6 +27,9 @@ type Health struct {
 	states   []atomic.Int32
 	samplers sync.Pool
 }
+
+// testsAtOnce is how many tests a core takes at a time.
+const testsAtOnce = 256
 
 // outside marks a run that does not pass the filter, or says nothing about its tests.
 const outside = -1
@@ -103,35 +104,26 @@ func (h *Health) sum(weights map[*roaring.Bitmap]int32) []int32 {
 }
 
 func (h *Health) countMarks() {
-	for number, marks := range h.results.marks {
-		tally := &h.tallies[number]
+	history.Each(len(h.tallies), testsAtOnce, func(number int) {
+		tally, marks := &h.tallies[number], h.results.marks[number]
 		for i := range marks {
 			if m := &marks[i]; h.jobOf[m.run] != outside {
 				tally.Passed--
 				tally.Count(h.results.result(m))
 			}
 		}
-	}
+	})
 }
 
 // Pick returns the wanted tests, in order. It asks on every core, since judging
 // thousands of tests is the slowest thing that a page does.
 func Pick(tests []history.TestID, wanted func(history.TestID) bool) []history.TestID {
 	picked := slices.Clone(tests)
-	// More goroutines than cores would make every other request queue behind them.
-	var judges errgroup.Group
-	judges.SetLimit(runtime.GOMAXPROCS(0))
-	for chunk := range slices.Chunk(picked, 512) {
-		judges.Go(func() error {
-			for i, test := range chunk {
-				if !wanted(test) {
-					chunk[i] = 0
-				}
-			}
-			return nil
-		})
-	}
-	_ = judges.Wait() // None fails.
+	history.Each(len(tests), testsAtOnce, func(i int) {
+		if !wanted(tests[i]) {
+			picked[i] = 0
+		}
+	})
 	return slices.DeleteFunc(picked, func(test history.TestID) bool { return test == 0 })
 }
 
@@ -140,8 +132,7 @@ func (h *Health) Tally(test history.TestID) Tally { return h.tallies[h.results.N
 
 // Wrapper reports whether a test only ever failed because something inside it did.
 func (h *Health) Wrapper(test history.TestID) bool {
-	number := h.results.Number(test)
-	return number > 0 && h.results.failed[number].times > 0 && !h.results.failed[number].byItself
+	return h.results.wrappers[h.results.Number(test)]
 }
 
 // OwnFailures yields the failures and flakes that go into a test's rate.

@@ -12,19 +12,16 @@ import (
 type results struct {
 	*history.Snapshot
 	entries []entry
+	// attempts holds, for each run, its job's runs of the same commits, where there are several.
+	attempts [][]int32
 	// jobs holds each job's runs that say something about their tests.
 	jobs [][]int32
 	// rostersOf holds each job's rosters that list a test.
 	rostersOf [][]int32
 	// marks holds, for each test, the runs in which it failed or flaked.
-	marks  [][]mark
-	failed []failed
-}
-
-// failed counts a test's failures of every kind. byItself says that one of them is no wrapper.
-type failed struct {
-	times    int32
-	byItself bool
+	marks [][]mark
+	// wrappers marks the tests that have failed, and only as wrappers.
+	wrappers []bool
 }
 
 // entry is what results know of a run.
@@ -40,12 +37,12 @@ type entry struct {
 	unmerged bool
 	// once marks the only run of its pull request in its job.
 	once bool
+	// retested marks a run that has attempts.
+	retested bool
 	// crowded marks a run that many tests failed.
 	crowded bool
 	// share is the run's hours, divided among the failures that turned it red.
 	share float32
-	// attempts holds the job's runs of the same commits, where there are several.
-	attempts []int32
 }
 
 const noRoster = -1
@@ -62,14 +59,8 @@ func resultsOf(s *history.Snapshot) *results {
 	type resultsKey struct{}
 	return history.Memo(s, resultsKey{}, func() *results {
 		r := &results{Snapshot: s, entries: make([]entry, len(s.Runs)), jobs: make([][]int32, len(s.Jobs)), rostersOf: make([][]int32, len(s.Jobs))}
-		r.enterRuns()
-		r.enterFailures()
-		if s.Standings == nil {
-			r.findAttempts()
-			r.settle()
-		} else {
-			r.restore()
-		}
+		history.Together(r.enterRuns, func() { s.FailuresOfTest(0) })
+		r.enterTests()
 		return r
 	})
 }
@@ -89,17 +80,15 @@ func Standings(s *history.Snapshot) []history.Standing {
 	return standings
 }
 
-// restore takes the standings from seals. Where a person has since withdrawn an excuse, it goes by the run alone.
-func (r *results) restore() {
-	for _, marks := range r.marks {
-		for i := range marks {
-			switch m, sealed := &marks[i], r.Standings[r.failureOf(&marks[i]).Index()]; {
-			case m.standing == history.Excused:
-			case sealed != history.Excused:
-				m.standing = sealed
-			case m.outcome == ci.Failed && r.entries[m.run].unmerged:
-				m.standing = history.OnPullAlone
-			}
+// restore takes a test's standings from seals. Where a person has since withdrawn an excuse, it goes by the run alone.
+func (r *results) restore(_ history.TestID, marks []mark) {
+	for i := range marks {
+		switch m, sealed := &marks[i], r.Standings[r.failureOf(&marks[i]).Index()]; {
+		case m.standing == history.Excused:
+		case sealed != history.Excused:
+			m.standing = sealed
+		case m.outcome == ci.Failed && r.entries[m.run].unmerged:
+			m.standing = history.OnPullAlone
 		}
 	}
 }
@@ -110,30 +99,40 @@ func (r *results) enterRuns() {
 			r.rostersOf[roster.Job] = append(r.rostersOf[roster.Job], int32(i))
 		}
 	}
+	codes := make([]string, len(r.Runs))
 	for i, run := range r.Runs {
 		if !run.JudgesTests() {
 			r.entries[i].roster = noRoster
 			continue
 		}
-		r.entries[i] = entry{roster: run.RosterIndex, job: run.JobIndex, place: int32(len(r.jobs[run.JobIndex])), pull: run.PullNumber, unmerged: !run.Merged()}
-		r.jobs[run.JobIndex] = append(r.jobs[run.JobIndex], int32(i))
+		r.entries[i] = entry{
+			roster: run.RosterIndex, job: run.JobIndex, place: int32(len(r.jobs[run.JobIndex])), pull: run.PullNumber, unmerged: !run.Merged(),
+			crowded: run.Blocking() >= history.MassFailure, share: float32(max(0, run.Finished.Sub(run.Started).Hours())) / float32(max(1, run.Blocking())),
+		}
+		r.jobs[run.JobIndex], codes[i] = append(r.jobs[run.JobIndex], int32(i)), codeUnderTest(run)
+	}
+	if r.Standings == nil {
+		r.findAttempts(codes)
 	}
 }
 
-func (r *results) findAttempts() {
+// findAttempts takes each run's codeUnderTest.
+func (r *results) findAttempts(codes []string) {
+	r.attempts = make([][]int32, len(r.Runs))
+	attempts, runsOfPull := map[string][]int32{}, map[int32]int{}
 	for _, runs := range r.jobs {
-		attempts, runsOfPull := map[string][]int32{}, map[int32]int{}
+		clear(attempts)
+		clear(runsOfPull)
 		for _, i := range runs {
-			runsOfPull[r.entries[i].pull]++
-			if code := codeUnderTest(r.Runs[i]); code != "" {
-				attempts[code] = append(attempts[code], i)
+			if runsOfPull[r.entries[i].pull]++; codes[i] != "" {
+				attempts[codes[i]] = append(attempts[codes[i]], i)
 			}
 		}
 		for _, i := range runs {
 			e := &r.entries[i]
 			e.once = e.pull > 0 && runsOfPull[e.pull] == 1
-			if same := attempts[codeUnderTest(r.Runs[i])]; len(same) > 1 {
-				e.attempts = same
+			if same := attempts[codes[i]]; len(same) > 1 {
+				r.attempts[i], e.retested = same, true
 			}
 		}
 	}
@@ -154,58 +153,45 @@ func codeUnderTest(run *history.Run) (code string) {
 	return code
 }
 
-func (r *results) enterFailures() {
-	r.marks = make([][]mark, r.Len()+1)
-	r.failed = make([]failed, r.Len()+1)
-	for _, run := range r.Runs {
-		for failure := range run.Failures() {
-			of := &r.failed[r.Number(failure.Test)]
-			of.times, of.byItself = of.times+1, of.byItself || failure.Counted()
-		}
-	}
+func (r *results) enterTests() {
+	r.marks, r.wrappers = make([][]mark, r.Len()+1), make([]bool, r.Len()+1)
 	free := make([]mark, r.Failures)
-	for number, of := range r.failed {
-		r.marks[number], free = free[:0:of.times], free[of.times:]
+	for number := 1; number <= r.Len(); number++ {
+		size := r.FailuresOfTest(r.Numbered(number).ID).Len()
+		r.marks[number], free = free[:0:size], free[size:]
 	}
-	for i, run := range r.Runs {
-		if r.entries[i].roster == noRoster {
+	history.InParts(r.Len(), testsAtOnce, func() func(int) {
+		decide := r.restore
+		if r.Standings == nil {
+			decide = newSettler(r).settle
+		}
+		return func(i int) {
+			test := r.Numbered(i + 1).ID
+			r.enter(i+1, r.FailuresOfTest(test))
+			decide(test, r.marks[i+1])
+		}
+	})
+}
+
+// enter keeps the worst of a test's failures in each run.
+func (r *results) enter(number int, failures history.Failures) {
+	marks, byItself := r.marks[number], false
+	for i := range failures.Len() {
+		c := failures.Cell(i)
+		if byItself = byItself || c.Counted(); !c.Listed() || r.entries[c.Run].roster == noRoster {
 			continue
 		}
-		blocking := 0
-		for failure := range run.Failures() {
-			if failure.Blocks() {
-				blocking++
-			}
-			if failure.Listed() {
-				r.enter(r.Number(failure.Test), newMark(failure))
-			}
+		m := mark{run: c.Run, position: int32(c.Position()), group: c.Group, outcome: c.Outcome(), blocks: c.Blocks()}
+		if c.Infra() {
+			m.standing = history.Excused
 		}
-		r.entries[i].crowded = blocking >= history.MassFailure
-		r.entries[i].share = float32(max(0, run.Finished.Sub(run.Started).Hours())) / float32(max(1, blocking))
+		if len(marks) == 0 || marks[len(marks)-1].run != m.run {
+			marks = append(marks, m)
+		} else if last := &marks[len(marks)-1]; cmp.Or(cmp.Compare(m.outcome, last.outcome), cmp.Compare(last.standing, m.standing)) > 0 {
+			*last = m
+		}
 	}
-}
-
-func newMark(failure history.Failure) mark {
-	m := mark{run: failure.Run.Index, position: int32(failure.Position()), group: failure.Group.Index, outcome: ci.Failed, blocks: failure.Blocks()}
-	if failure.Flaked {
-		m.outcome = ci.Flaked
-	}
-	if failure.Infra() {
-		m.standing = history.Excused
-	}
-	return m
-}
-
-// enter keeps the worst of a test's failures in one run.
-func (r *results) enter(number int32, m mark) {
-	marks := r.marks[number]
-	if len(marks) == 0 || marks[len(marks)-1].run != m.run {
-		r.marks[number] = append(marks, m)
-		return
-	}
-	if last := &marks[len(marks)-1]; cmp.Or(cmp.Compare(m.outcome, last.outcome), cmp.Compare(last.standing, m.standing)) > 0 {
-		*last = m
-	}
+	r.marks[number], r.wrappers[number] = marks, failures.Len() > 0 && !byItself
 }
 
 func (r *results) marksOf(test history.TestID) []mark { return r.marks[r.Number(test)] }

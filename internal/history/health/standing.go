@@ -20,40 +20,47 @@ const (
 // sightings is what one test's failures say of one cause.
 type sightings struct{ proven, scattered int32 }
 
-// settle decides the standing of each failure that is not infra.
-func (r *results) settle() {
-	causes := make([]sightings, len(r.Groups)+1)
+// settler decides standings test after test, in buffers that it reuses.
+type settler struct {
+	*results
+	// causes goes by the index of a group.
+	causes []sightings
 	// scatteredFor and countedFor hold, for each pull request, the last test for which it did so.
-	scatteredFor, countedFor := make([]history.TestID, len(r.Runs)+1), make([]history.TestID, len(r.Runs)+1)
-	for number := 1; number <= r.Len(); number++ {
-		test, marks := r.Numbered(number).ID, r.marks[number]
-		for i := range marks {
-			m := &marks[i]
-			r.settleAlone(test, m)
-			if e := &r.entries[m.run]; m.standing < history.Excused {
-				causes[m.group].proven++
-			} else if m.standing == history.OnPullAlone && e.once && scatteredFor[e.pull] != test {
-				causes[m.group].scattered++
-				scatteredFor[e.pull] = test
-			}
+	scatteredFor, countedFor []history.TestID
+}
+
+func newSettler(r *results) *settler {
+	return &settler{r, make([]sightings, r.AllGroups()), make([]history.TestID, len(r.Runs)+1), make([]history.TestID, len(r.Runs)+1)}
+}
+
+// settle decides the standing of each of a test's failures that is not infra.
+func (s *settler) settle(test history.TestID, marks []mark) {
+	for i := range marks {
+		m := &marks[i]
+		s.settleAlone(test, m)
+		if e := &s.entries[m.run]; m.standing < history.Excused {
+			s.causes[m.group].proven++
+		} else if m.standing == history.OnPullAlone && e.once && s.scatteredFor[e.pull] != test {
+			s.causes[m.group].scattered++
+			s.scatteredFor[e.pull] = test
 		}
-		for i := range marks {
-			m := &marks[i]
-			if m.standing != history.OnPullAlone {
-				continue
-			}
-			e, cause := &r.entries[m.run], causes[m.group]
-			known := cause.proven >= minProven || e.once && cause.scattered >= minScattered
-			// A known cause counts once for each pull request, which may break the test with the same words.
-			if known && e.pull > 0 && countedFor[e.pull] != test {
-				m.standing, countedFor[e.pull] = history.Counts, test
-			} else if len(marks) >= pullsInRow && r.onBrokenBase(test, m) {
-				m.standing = history.Counts
-			}
+	}
+	for i := range marks {
+		m := &marks[i]
+		if m.standing != history.OnPullAlone {
+			continue
 		}
-		for i := range marks {
-			causes[marks[i].group] = sightings{}
+		e, cause := &s.entries[m.run], s.causes[m.group]
+		known := cause.proven >= minProven || e.once && cause.scattered >= minScattered
+		// A known cause counts once for each pull request, which may break the test with the same words.
+		if known && e.pull > 0 && s.countedFor[e.pull] != test {
+			m.standing, s.countedFor[e.pull] = history.Counts, test
+		} else if len(marks) >= pullsInRow && s.onBrokenBase(test, m) {
+			m.standing = history.Counts
 		}
+	}
+	for i := range marks {
+		s.causes[marks[i].group] = sightings{}
 	}
 }
 
@@ -61,7 +68,7 @@ func (r *results) settle() {
 func (r *results) settleAlone(test history.TestID, m *mark) {
 	switch {
 	case m.standing == history.Excused, m.outcome != ci.Failed:
-	case r.passedOnRetest(test, m):
+	case r.entries[m.run].retested && r.passedOnRetest(test, m):
 		m.standing = history.PassedOnRetest
 	case r.entries[m.run].unmerged:
 		m.standing = history.OnPullAlone
@@ -70,7 +77,7 @@ func (r *results) settleAlone(test history.TestID, m *mark) {
 
 // passedOnRetest reports whether another run of the job passed the test with the same commits.
 func (r *results) passedOnRetest(test history.TestID, m *mark) bool {
-	for _, other := range r.entries[m.run].attempts {
+	for _, other := range r.attempts[m.run] {
 		if other == m.run {
 			continue
 		}

@@ -120,7 +120,7 @@ type place struct {
 
 // PlaceOf returns the index of a counted failure's incident, and its group's role in that.
 func (set *Set) PlaceOf(failure history.Failure) (int, Role) {
-	switch at := set.places[failure.Group.Index]; {
+	switch at := set.places[failure.Run.Cells()[failure.Position()].Group]; {
 	case at.incident < 0:
 		m := set.memberOf(failure)
 		return m.Incident.Index, m.Role
@@ -168,37 +168,39 @@ func (set *Set) memberOf(failure history.Failure) *Member {
 func cutMembers(s *history.Snapshot) [][]*Member {
 	// open is a group's newest member so far. seen counts the group's failures, and start those before the member.
 	type open struct {
-		*Member
-		before      int64
-		start, seen int32
-		lastRed     *history.Run
+		before               int64
+		start, seen, lastRed int32
 	}
-	members, opens := make([][]*Member, len(s.Groups)), make([]open, len(s.Groups))
+	members, opens, newest := make([][]*Member, len(s.Groups)), make([]open, len(s.Groups)), make([]*Member, len(s.Groups))
 	firsts, lists, free := make([]Member, len(s.Groups)), make([]*Member, len(s.Groups)), make([]*history.Run, 0, s.Blocking)
 	for i, group := range s.Groups {
 		firsts[i] = Member{Group: group, Failures: group.Failures, Role: Cause, red: free[:0:group.Blocking]}
-		lists[i], free = &firsts[i], free[group.Blocking:cap(free)]
-		members[i], opens[i] = lists[i:i+1:i+1], open{Member: lists[i], before: math.MaxInt64}
+		lists[i], newest[i], free = &firsts[i], &firsts[i], free[group.Blocking:cap(free)]
+		members[i], opens[i] = lists[i:i+1:i+1], open{before: math.MaxInt64, lastRed: -1}
 	}
 	for _, run := range s.Runs {
-		started := run.Started.Unix()
-		for failure := range run.Failures() {
-			if !failure.Counted() {
+		started, cells := run.Started.Unix(), run.Cells()
+		for i := range cells {
+			c := &cells[i]
+			if !c.Counted() {
 				continue
 			}
-			group := failure.Group
-			o := &opens[group.Index]
+			o := &opens[c.Group]
 			if started-int64(quietGap/time.Second) > o.before {
-				o.Failures = group.Failures.Slice(int(o.start), int(o.seen))
-				o.Member, o.start = &Member{Group: group, Failures: group.Failures.Slice(int(o.seen), group.Failures.Len()), Role: Cause, red: o.red[len(o.red):]}, o.seen
-				members[group.Index] = append(members[group.Index], o.Member)
+				ended, group := newest[c.Group], s.Groups[c.Group]
+				ended.Failures = group.Failures.Slice(int(o.start), int(o.seen))
+				newest[c.Group] = &Member{Group: group, Failures: group.Failures.Slice(int(o.seen), group.Failures.Len()), Role: Cause, red: ended.red[len(ended.red):]}
+				members[c.Group], o.start = append(members[c.Group], newest[c.Group]), o.seen
 			}
-			if o.before, o.seen = started, o.seen+1; !failure.Blocks() || o.lastRed == run {
+			if o.before, o.seen = started, o.seen+1; !c.Blocks() || o.lastRed == c.Run {
 				continue
 			}
-			o.first, o.red, o.lastRed = cmp.Or(o.first, failure), append(o.red, run), run
-			if run.FailureAt(0).Group == group {
-				o.led++
+			m := newest[c.Group]
+			if m.red, o.lastRed = append(m.red, run), c.Run; len(m.red) == 1 {
+				m.first = run.FailureAt(i)
+			}
+			if cells[0].Group == c.Group {
+				m.led++
 			}
 		}
 	}

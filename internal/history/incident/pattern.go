@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
 )
 
@@ -135,15 +136,17 @@ func apart(s *history.Snapshot, older, newer release) bool {
 
 // Settle lets each incident's pattern decide what its text could not. It is a stage of building a snapshot.
 func Settle(s *history.Snapshot) {
-	for _, incident := range In(s).Incidents {
+	incidents := slicex.Filter(In(s).Incidents, func(incident *Incident) bool {
 		led := 0
 		for _, m := range incident.Members {
 			led += m.led
 		}
-		if led < leastBad {
-			continue
-		}
-		pattern := struckBy(s, incident).pattern()
+		return led >= leastBad
+	})
+	patterns := make([]Pattern, len(incidents))
+	history.Each(len(incidents), 4, func(i int) { patterns[i] = struckBy(s, incidents[i]).pattern() })
+	for i, incident := range incidents {
+		pattern := patterns[i]
 		if pattern.Kind == "" {
 			continue
 		}

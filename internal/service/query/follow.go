@@ -9,31 +9,37 @@ import (
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
-	"golang.org/x/sync/errgroup"
 )
 
 // CatchUp makes later answers hold every run stored so far. It works out the usual answers first, so that readers need not.
-func (s *Service) CatchUp(ctx context.Context) error {
-	return inTurn(ctx, s.largeWork, func() error { return s.catchUp(ctx) })
+func (s *Service) CatchUp(ctx context.Context) error { return s.catchUp(ctx, (*view).warm) }
+
+// catchUp prepares a new edition while readers still have the one before.
+func (s *Service) catchUp(ctx context.Context, prepare func(*view, context.Context) error) error {
+	return inTurn(ctx, s.largeWork, func() error {
+		next, err := s.load(ctx, 0)
+		if err != nil {
+			return err
+		}
+		defer s.publish(next)
+		if have := s.current.Load(); have != nil && have.edition == next.edition {
+			return nil
+		}
+		for _, v := range s.audiences(next.edition) {
+			if err := prepare(v, ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
-func (s *Service) catchUp(ctx context.Context) error {
-	next, err := s.load(ctx, 0)
-	if err != nil {
-		return err
-	}
-	defer s.publish(next)
-	for _, v := range s.audiences(next.edition) {
+// keepWarm also covers the next minute, since the default range moves on with each, which may be before the next call.
+func (s *Service) keepWarm(ctx context.Context) error {
+	for _, v := range s.audiences(s.current.Load().edition) {
 		if err := v.warm(ctx); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// warmNextMinute is for the default range, which moves on each minute. That may come before the next call.
-func (s *Service) warmNextMinute(ctx context.Context) error {
-	for _, v := range s.audiences(s.current.Load().edition) {
 		v.now = v.now.Add(longestPause + shortestPause)
 		if err := v.warmPages(ctx); err != nil {
 			return err
@@ -42,17 +48,18 @@ func (s *Service) warmNextMinute(ctx context.Context) error {
 	return nil
 }
 
-// Apply runs a write that stores or undoes corrections. Where taking them in is slow, it does
-// that before it returns, and meanwhile other readers get the answers from before the write.
+// Apply runs a write that stores or undoes corrections. Where taking them in is slow, it does that
+// as far as the shift needs before it returns, and meanwhile other readers get the answers from before the write.
 func (s *Service) Apply(ctx context.Context, write func() error) error {
 	s.applying.Add(1)
 	defer s.applying.Add(-1)
+	defer wake(s.applied)
 	if err := write(); err != nil {
 		return err
 	}
 	if have := s.current.Load(); have != nil && s.slowToBuild(have.edition) {
 		// The write stands whatever happens here, and the next reader would meet the same error.
-		_ = s.CatchUp(ctx)
+		_ = s.catchUp(ctx, (*view).warmQueues)
 	}
 	return nil
 }
@@ -78,15 +85,27 @@ func (s *Service) Follow(ctx context.Context, logger *slog.Logger) {
 		began := time.Now()
 		err := s.CatchUp(ctx)
 		if err == nil {
-			err = s.warmNextMinute(ctx)
+			err = s.keepWarm(ctx)
 		}
 		if err != nil && ctx.Err() == nil {
 			logger.Warn("cannot load new runs", "error", err)
 		}
+		if !s.pause(ctx, min(max(shortestPause, 10*time.Since(began)), longestPause)) {
+			return
+		}
+	}
+}
+
+// pause is false if ctx ends first. After a correction it waits only for the next, since they come in bursts.
+func (s *Service) pause(ctx context.Context, length time.Duration) bool {
+	for {
 		select {
 		case <-ctx.Done():
-			return
-		case <-time.After(min(max(shortestPause, 10*time.Since(began)), longestPause)):
+			return false
+		case <-s.applied:
+			length = afterCorrection
+		case <-time.After(length):
+			return true
 		}
 	}
 }
@@ -187,52 +206,4 @@ func (s *Service) followOlder(ctx context.Context, logger *slog.Logger) {
 			logger.Warn("cannot sum up older weeks", "error", err)
 		}
 	}
-}
-
-// warm works out what the usual pages need, while readers still have the edition before.
-func (v *view) warm(ctx context.Context) error {
-	if v.olderWaits() {
-		wake(v.service.olderChanged)
-	}
-	if err := v.warmPages(ctx); err != nil {
-		return err
-	}
-	return v.warmBugs(ctx)
-}
-
-func (v *view) warmPages(ctx context.Context) error {
-	filter, err := Filter{}.resolve(v.now)
-	if err != nil {
-		return err
-	}
-	in, err := v.scope(ctx, filter, nil)
-	if err != nil {
-		return err
-	}
-	var pages errgroup.Group
-	pages.Go(func() error {
-		in.warmShift()
-		in.FailuresOfTest(0)
-		in.jobTotals()
-		_, err := in.chart()
-		return err
-	})
-	table, err := in.tests()
-	if err == nil {
-		table.Failing()
-		table.Flakes()
-	}
-	return errors.Join(err, pages.Wait())
-}
-
-func (v *view) warmBugs(ctx context.Context) error {
-	board, err := v.board(ctx)
-	if err != nil {
-		return err
-	}
-	live, err := v.live(ctx)
-	if err == nil {
-		_, err = v.cluesOfBugs(ctx, board, live.Snapshot)
-	}
-	return err
 }

@@ -168,7 +168,8 @@ func (s *Service) pageOfIncidents(ctx context.Context, d *shiftScope, rows []*ra
 }
 
 func (s *Service) incidentItems(ctx context.Context, d *shiftScope, rows []*ranked) ([]Incident, error) {
-	items := slicex.Map(rows, func(row *ranked) Incident { return s.newIncident(d, row) })
+	items := make([]Incident, len(rows))
+	history.Each(len(rows), 2, func(i int) { items[i] = s.newIncident(d, rows[i]) })
 	return items, s.addGroupHeadlines(ctx, len(items), func(i int) *Group { return &items[i].Group })
 }
 

@@ -27,6 +27,8 @@ const (
 	maxStale = 30 * time.Second
 	// Follow pauses for ten times as long as it worked, within these bounds.
 	shortestPause, longestPause = 3 * time.Second, 10 * time.Second
+	// afterCorrection is how long it leaves the cores to whoever made one.
+	afterCorrection = 500 * time.Millisecond
 )
 
 // Options configures a Service. The zero value is usable.
@@ -64,6 +66,8 @@ type Service struct {
 	questions atomic.Int64
 	// applying counts the calls of Apply that are under way.
 	applying atomic.Int32
+	// applied tells Follow that one has ended.
+	applied chan struct{}
 
 	lookups   *lookups
 	longQueue atomic.Pointer[countedQueue]
@@ -93,7 +97,7 @@ func New(db *store.Store, options Options) *Service {
 	s := &Service{
 		store: db, jobs: options.Jobs, now: options.Now, wide: wideWeight, lookups: newLookups(options.Changes),
 		newest: make(chan *edition, 1), building: make(chan struct{}, 1), largeWork: make(chan struct{}, 1), olderChanged: make(chan struct{}, 1),
-		bugsChanged: make(chan struct{}, 1), bugsAwaited: make(chan struct{}, 1),
+		bugsChanged: make(chan struct{}, 1), bugsAwaited: make(chan struct{}, 1), applied: make(chan struct{}, 1),
 	}
 	if s.now == nil {
 		s.now = time.Now

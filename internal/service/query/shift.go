@@ -157,8 +157,8 @@ func (s *Service) newShift(ctx context.Context, q ShiftQuery) (*Shift, error) {
 // warmShift works out the first page of the shift ahead of its readers.
 func (in *scope) warmShift() {
 	rows := in.incidentRows().placed
-	for _, row := range rows[:min(len(rows), DefaultLimit)] {
-		in.spreadOfIncident(row.Incident)
-		onsetOf(in.Snapshot, row.Incident)
-	}
+	history.Each(min(len(rows), DefaultLimit), 1, func(i int) {
+		in.spreadOfIncident(rows[i].Incident)
+		onsetOf(in.Snapshot, rows[i].Incident)
+	})
 }
