@@ -35,15 +35,17 @@ type glance struct {
 	// from is what the process had seen before, and kept whether the database still has it.
 	from, now sighting
 	kept      bool
+	// revision lacks its epoch.
+	revision Revision
 }
 
 // look needs a view of the database that is younger than from.
 func look(ctx context.Context, db querier, from sighting) (g glance, err error) {
 	g.from = from
-	err = db.QueryRow(ctx, `SELECT newest.serial, newest.stamp, (SELECT prunes FROM revisions),
+	err = db.QueryRow(ctx, `SELECT newest.serial, newest.stamp, prunes, runs, curation, bugs,
 			$1::bigint = 0 OR (SELECT stamp FROM stamps WHERE serial = $1) IS NOT DISTINCT FROM $2
-		FROM (SELECT * FROM stamps ORDER BY serial DESC LIMIT 1) AS newest`, from.serial, from.stamp,
-	).Scan(&g.now.serial, &g.now.stamp, &g.now.prunes, &g.kept)
+		FROM (SELECT * FROM stamps ORDER BY serial DESC LIMIT 1) AS newest, revisions`, from.serial, from.stamp,
+	).Scan(&g.now.serial, &g.now.stamp, &g.now.prunes, &g.revision.Runs, &g.revision.Curation, &g.revision.Bugs, &g.kept)
 	return g, err
 }
 

@@ -27,13 +27,13 @@ func (r Revision) Covers(other Revision) bool {
 }
 
 // Revision returns the newest committed revision.
-func (s *Store) Revision(ctx context.Context) (revision Revision, err error) {
-	// In this order, a revision from after a restore is at worst taken for one of the epoch before, and soon dropped.
-	if revision.Epoch, err = s.Epoch(ctx); err != nil {
-		return revision, err
+func (s *Store) Revision(ctx context.Context) (Revision, error) {
+	g, err := look(ctx, s.pool, s.timeline.latest())
+	if err != nil {
+		return Revision{}, err
 	}
-	err = s.pool.QueryRow(ctx, `SELECT runs, curation, bugs FROM revisions`).Scan(&revision.Runs, &revision.Curation, &revision.Bugs)
-	return revision, err
+	g.revision.Epoch = s.timeline.note(g).epoch
+	return g.revision, nil
 }
 
 // Busy reports whether runs are on the queue, so that any snapshot will soon be out of date.

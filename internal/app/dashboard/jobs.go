@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/service/query"
@@ -41,6 +42,25 @@ type jobPage struct {
 type gridDay struct {
 	Name    string
 	Columns int
+}
+
+// gridCell has its words ready, since a grid has thousands, and each call in a template is slow.
+type gridCell struct {
+	Passed, Skipped             bool
+	Failure, Class, Title, Mark string
+}
+
+func drawCells(cells []query.Cell) []gridCell {
+	return slicex.Map(cells, func(cell query.Cell) gridCell {
+		if cell.FailureID == 0 {
+			return gridCell{Passed: cell.Outcome == ci.Passed.String(), Skipped: cell.Outcome == ci.Skipped.String()}
+		}
+		look, class := lookOf(cell.Label), string(cell.Label)
+		if cell.Outcome == ci.Flaked.String() {
+			class += " hollow"
+		}
+		return gridCell{Failure: strconv.FormatInt(int64(cell.FailureID), 10), Class: class, Title: look.Name + ", " + cell.Outcome, Mark: look.Letter}
+	})
 }
 
 func (s *site) job(w http.ResponseWriter, r *http.Request) error {

@@ -28,7 +28,7 @@ func newTemplates(links prow.Links) templates {
 		"stateLook":   stateLook, "resultLook": resultLook,
 		"number": ci.Number, "count": ci.Count, "percent": ci.Percent, "ratio": ratio, "along": along, "sentence": sentence,
 		"ago": ago, "span": span, "stamp": stamp, "iso": iso, "milliCPU": milliCPU, "memory": memory, "shortCommit": shortCommit,
-		"drawPlacement": drawPlacement, "drawSums": drawSums, "drawChart": drawChart, "drawSpark": drawSpark,
+		"drawPlacement": drawPlacement, "drawSums": drawSums, "drawChart": drawChart, "drawSpark": drawSpark, "drawCells": drawCells,
 		"side": side, "isDate": isDate,
 		"incidentURL": incidentURL, "payloadURL": payloadURL, "phaseLook": phaseLook, "changeName": changeName, "join": strings.Join,
 		"isPayload": func(version string) bool { return ci.ParsePayload(version).Tag != "" },

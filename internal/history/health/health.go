@@ -4,7 +4,6 @@ package health
 import (
 	"iter"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -24,8 +23,7 @@ type Health struct {
 	inRoster [][]int32
 	tallies  []Tally
 	// states holds one more than the place of each in flake.States.
-	states   []atomic.Int32
-	samplers sync.Pool
+	states []atomic.Int32
 }
 
 // testsAtOnce is how many tests a core takes at a time.
@@ -54,7 +52,6 @@ func Count(s *history.Snapshot, f history.Filter) *Health {
 			h.jobOf[i], h.inRoster[e.roster] = e.job, append(h.inRoster[e.roster], int32(i))
 		}
 	}
-	h.samplers.New = func() any { return newSampler(h) }
 	h.countPasses()
 	h.countMarks()
 	return h
@@ -152,8 +149,8 @@ func (h *Health) State(test history.TestID) flake.State {
 	if state := h.states[h.results.Number(test)].Load(); state > 0 {
 		return flake.States[state-1]
 	}
-	sampler := h.samplers.Get().(*sampler)
-	defer h.samplers.Put(sampler)
+	sampler := h.borrowSampler()
+	defer sampler.giveBack()
 	samples := sampler.sample(test)
 	state := sampler.judge.Judge(samples, h.Tally(test).InRate()-len(samples))
 	h.states[h.results.Number(test)].Store(int32(slices.Index(flake.States[:], state) + 1))

@@ -3,6 +3,7 @@ package health
 import (
 	"iter"
 	"math/bits"
+	"sync"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -24,9 +25,22 @@ type sampler struct {
 	judge    flake.Judger
 }
 
-func newSampler(h *Health) *sampler {
-	runs := len(h.jobOf)
-	return &sampler{Health: h, picked: make([]uint64, runs/64+1), numbers: make([]int32, len(h.results.jobs)), numberOf: make([]int32, runs)}
+// samplers holds none that points into a snapshot, since a pool keeps its items for two more collections.
+var samplers = sync.Pool{New: func() any { return new(sampler) }}
+
+func (h *Health) borrowSampler() *sampler {
+	s, runs := samplers.Get().(*sampler), len(h.jobOf)
+	if len(s.numberOf) != runs || len(s.numbers) != len(h.results.jobs) {
+		*s = sampler{picked: make([]uint64, runs/64+1), numbers: make([]int32, len(h.results.jobs)), numberOf: make([]int32, runs)}
+	}
+	s.Health = h
+	return s
+}
+
+func (s *sampler) giveBack() {
+	clear(s.whole)
+	s.Health, s.whole = nil, s.whole[:0]
+	samplers.Put(s)
 }
 
 // sample returns a test's results in the jobs where it has failures of its own.
@@ -48,7 +62,6 @@ func (s *sampler) sample(test history.TestID) []flake.Sample {
 
 // resultsOf is sample with each result whole.
 func (s *sampler) resultsOf(test history.TestID) Results {
-	s.whole = s.whole[:0]
 	for run, m := range s.runsOf(test) {
 		result := TestResult{Run: s.results.Runs[run], Verdict: Verdict{Outcome: ci.Passed}}
 		if m != nil {

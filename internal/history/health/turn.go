@@ -42,8 +42,8 @@ func (h *Health) PastTurns(test history.TestID) []Turn {
 	if !flake.MayBe(flake.Recovered, h.Tally(test).Own(), 0) {
 		return nil
 	}
-	sampler := h.samplers.Get().(*sampler)
-	defer h.samplers.Put(sampler)
+	sampler := h.borrowSampler()
+	defer sampler.giveBack()
 	return onEachBranch(sampler.resultsOf(test), func(onBranch Results) []Turn { return moves(telling(onBranch)) })
 }
 

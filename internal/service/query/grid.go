@@ -77,7 +77,10 @@ func (s *Service) Grid(ctx context.Context, q GridQuery) (*Grid, error) {
 	}
 	columns, err := pageBack(in, gridKey{}, uncounted, Page{Limit: gridRuns, Cursor: q.Older}, func(part *scope) (listing[column], error) {
 		return listing[column]{runs: part.kept(), item: func(run *history.Run, _ int) column {
-			return column{newRun(run), run.Detached(run.FailureCount())}
+			if part != in {
+				return column{newRun(run), run.Detached(run.FailureCount())}
+			}
+			return column{newRun(run), run}
 		}}, nil
 	})
 	if err != nil {
@@ -85,8 +88,7 @@ func (s *Service) Grid(ctx context.Context, q GridQuery) (*Grid, error) {
 	}
 	grid := &Grid{Job: totals.job(), OlderCursor: columns.NextCursor, Runs: slicex.Map(columns.Items, func(c column) Run { return c.item })}
 	runs := slicex.Map(columns.Items, func(c column) *history.Run { return c.run })
-	failures := gridFailures(runs)
-	tests, err := gridTests(in, runs, failures, wordMatcher(q.Contains))
+	tests, err := gridTests(in, runs, wordMatcher(q.Contains))
 	if err != nil {
 		return nil, err
 	}
@@ -94,34 +96,30 @@ func (s *Service) Grid(ctx context.Context, q GridQuery) (*Grid, error) {
 	if err != nil {
 		return nil, err
 	}
-	grid.Tests = withItems(page, slicex.Map(page.Items, func(test *history.Test) GridRow {
-		return newGridRow(in.Snapshot, test, runs, failures[test.ID])
-	}))
+	grid.Tests = withItems(page, gridRows(in.Snapshot, page.Items, runs))
 	return grid, s.addSummaries(ctx, grid.Runs)
 }
 
-// gridFailures returns, for each test that failed, its worst failure in each column.
-func gridFailures(runs []*history.Run) map[history.TestID][]history.Failure {
-	failures := map[history.TestID][]history.Failure{}
-	for column, run := range runs {
-		for failure := range run.Failures() {
-			if failures[failure.Test] == nil {
-				failures[failure.Test] = make([]history.Failure, len(runs))
-			}
-			if cell := &failures[failure.Test][column]; !cell.Exists() || cell.Flaked && !failure.Flaked {
-				*cell = failure
-			}
+// findWorst refills a map with each test's worst failure in a run.
+func findWorst(run *history.Run, worst map[history.TestID]history.Failure) {
+	clear(worst)
+	for failure := range run.Failures() {
+		if other := worst[failure.Test]; !other.Exists() || other.Flaked && !failure.Flaked {
+			worst[failure.Test] = failure
 		}
 	}
-	return failures
 }
 
 // gridTests returns the tests that ran or failed in any column, the worst first.
-func gridTests(in *scope, runs []*history.Run, failures map[history.TestID][]history.Failure, named func(string) bool) ([]*history.Test, error) {
+func gridTests(in *scope, runs []*history.Run, named func(string) bool) ([]*history.Test, error) {
 	ids := roaring.New()
 	if in.filter.Label == "" {
+		seen := map[history.Roster]bool{}
 		for _, run := range runs {
-			ids.Or(roaring.AndNot(run.Listed, run.Skipped))
+			if roster := (history.Roster{Listed: run.Listed, Skipped: run.Skipped}); !seen[roster] {
+				seen[roster] = true
+				ids.Or(roaring.AndNot(run.Listed, run.Skipped))
+			}
 		}
 	}
 	for current, former := range in.Renamed() {
@@ -132,15 +130,16 @@ func gridTests(in *scope, runs []*history.Run, failures map[history.TestID][]his
 		}
 	}
 	// A failure outweighs any number of flakes, and a wrapper weighs like a flake.
-	weights := map[history.TestID]int{}
-	for id, row := range failures {
-		for _, failure := range row {
-			if !failure.Exists() || in.filter.Label != "" && failure.Label() != in.filter.Label {
+	weights, worst := map[history.TestID]int{}, map[history.TestID]history.Failure{}
+	for _, run := range runs {
+		findWorst(run, worst)
+		for _, failure := range worst {
+			if in.filter.Label != "" && failure.Label() != in.filter.Label {
 				continue
 			}
-			ids.Add(uint32(id))
-			if weights[id]++; failure.Counted() && !failure.Flaked {
-				weights[id] += gridRuns
+			ids.Add(uint32(failure.Test))
+			if weights[failure.Test]++; failure.Counted() && !failure.Flaked {
+				weights[failure.Test] += gridRuns
 			}
 		}
 	}
@@ -166,28 +165,33 @@ func gridTests(in *scope, runs []*history.Run, failures map[history.TestID][]his
 	return slicex.Map(tests, func(test weighed) *history.Test { return test.Test }), nil
 }
 
-func newGridRow(snapshot *history.Snapshot, test *history.Test, runs []*history.Run, failures []history.Failure) GridRow {
-	row := GridRow{Test: *test, Cells: make([]Cell, len(runs))}
-	for column, run := range runs {
-		cell, outcome := &row.Cells[column], ci.Skipped
-		listed, ran := snapshot.Presence(run, test.ID)
-		switch {
-		case failures != nil && failures[column].Exists():
-			failure := failures[column]
-			cell.Label, cell.FailureID = failure.Label(), failure.ID()
-			if failure.Flaked {
-				outcome, row.Flaked = ci.Flaked, row.Flaked+1
-			} else {
-				outcome, row.Failed = ci.Failed, row.Failed+1
-			}
-		case ran:
-			outcome = ci.Passed
-		case !listed:
-			continue
-		}
-		if cell.Outcome = outcome.String(); outcome != ci.Skipped {
-			row.Ran++
+func gridRows(snapshot *history.Snapshot, tests []*history.Test, runs []*history.Run) []GridRow {
+	rows := slicex.Map(tests, func(test *history.Test) GridRow { return GridRow{Test: *test, Cells: make([]Cell, 0, len(runs))} })
+	worst := map[history.TestID]history.Failure{}
+	for _, run := range runs {
+		findWorst(run, worst)
+		for i := range rows {
+			listed, ran := snapshot.Presence(run, rows[i].ID)
+			rows[i].add(worst[rows[i].ID], listed, ran)
 		}
 	}
-	return row
+	return rows
+}
+
+// add appends a run's cell. The failure may be none.
+func (row *GridRow) add(failure history.Failure, listed, ran bool) {
+	var cell Cell
+	switch {
+	case failure.Exists():
+		if cell, row.Ran = (Cell{failure.Outcome().String(), failure.Label(), failure.ID()}), row.Ran+1; failure.Flaked {
+			row.Flaked++
+		} else {
+			row.Failed++
+		}
+	case ran:
+		cell.Outcome, row.Ran = ci.Passed.String(), row.Ran+1
+	case listed:
+		cell.Outcome = ci.Skipped.String()
+	}
+	row.Cells = append(row.Cells, cell)
 }

@@ -69,8 +69,8 @@ type Service struct {
 	// applied tells Follow that one has ended.
 	applied chan struct{}
 
-	lookups   *lookups
-	longQueue atomic.Pointer[countedQueue]
+	lookups  *lookups
+	workSeen atomic.Pointer[workSeen]
 }
 
 // edition is the database as of one revision. It loads days as they are asked for.

@@ -34,10 +34,11 @@ func (s *Service) RecentStatus(ctx context.Context) (*Status, error) {
 
 func (s *Service) status(ctx context.Context, tolerated time.Duration) (*Status, error) {
 	// Progress is read first: a run that it no longer counts is then in the snapshot.
-	progress, err := s.progress(ctx, tolerated > 0)
+	work, err := s.work(ctx, tolerated > 0)
 	if err != nil {
 		return nil, err
 	}
+	progress := work.Progress
 	notices := Notices(progress, IsPublicOnly(ctx))
 	if IsPublicOnly(ctx) {
 		progress.Sources = publicSources(progress.Sources)
@@ -50,30 +51,35 @@ func (s *Service) status(ctx context.Context, tolerated time.Duration) (*Status,
 		return nil, err
 	}
 	progress.Pending += all.pending
-	problems, err := s.store.ThreadProblems(ctx)
 	return &Status{
 		Runs: all.runs, Results: all.results, Failures: all.failures, Groups: all.groups,
-		NewestRun: all.newest, Stalled: progress.Stalled(), Recounting: all.recounting, Progress: progress, Notices: notices, GitHub: orEmpty(problems),
-	}, err
+		NewestRun: all.newest, Stalled: progress.Stalled(), Recounting: all.recounting, Progress: progress, Notices: notices, GitHub: orEmpty(work.problems),
+	}, nil
 }
 
-// countedQueue is the progress of ingestion at one time.
-type countedQueue struct {
+// workSeen is how ingestion and the bot were getting on at one time.
+type workSeen struct {
 	store.Progress
-	at time.Time
+	problems []store.ThreadProblem
+	at       time.Time
 }
 
-// progress can answer from a recent count of a long queue, which is slow to count and soon wrong anyway.
-func (s *Service) progress(ctx context.Context, recentWillDo bool) (store.Progress, error) {
+// work can answer from the last second on a large database, whose pages trail runs by longer, and for a long queue, which is slow to count.
+func (s *Service) work(ctx context.Context, recentWillDo bool) (seen *workSeen, err error) {
 	const long = 200
-	if last := s.longQueue.Load(); recentWillDo && last != nil && last.Pending >= long && time.Since(last.at) < time.Second {
-		return last.Progress, nil
+	last, have := s.workSeen.Load(), s.current.Load()
+	if recentWillDo && last != nil && time.Since(last.at) < time.Second && (last.Pending >= long || have != nil && s.slowToBuild(have.edition)) {
+		return last, nil
 	}
-	progress, err := s.store.Progress(ctx)
-	if err == nil {
-		s.longQueue.Store(&countedQueue{progress, time.Now()})
+	seen = &workSeen{at: time.Now()}
+	if seen.Progress, err = s.store.Progress(ctx); err != nil {
+		return nil, err
 	}
-	return progress, err
+	if seen.problems, err = s.store.ThreadProblems(ctx); err != nil {
+		return nil, err
+	}
+	s.workSeen.Store(seen)
+	return seen, nil
 }
 
 // maxSetAside bounds the list of runs that are set aside. Status counts them all.
