@@ -26,7 +26,7 @@ import (
 )
 
 // memoryGoal leaves room for all but the heap in a server of 512 MB.
-const memoryGoal = 420 << 20
+const memoryGoal = 390 << 20
 
 type serveCommand struct {
 	Demo       bool     `help:"Serve two weeks of sample runs from a database that is deleted at exit."`

@@ -3,6 +3,7 @@
 package dashboard
 
 import (
+	"html/template"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -37,7 +38,7 @@ type Options struct {
 type site struct {
 	Options
 	q         *query.Service
-	templates templates
+	templates func() *template.Template
 	// explaining holds a token for each upload that is in memory.
 	explaining chan struct{}
 }

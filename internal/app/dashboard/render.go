@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"html/template"
-	"io/fs"
 	"net/http"
-	"path"
 	"strings"
 	"sync"
 
@@ -18,10 +16,8 @@ import (
 	"github.com/flotsam-ci/flotsam/web"
 )
 
-// templates holds each page joined with the layout and the partials, parsed on first use.
-type templates map[string]func() *template.Template
-
-func newTemplates(links prow.Links) templates {
+// newTemplates parses them on first use. All pages are in one set, since each set has its own copy of the partials.
+func newTemplates(links prow.Links) func() *template.Template {
 	functions := template.FuncMap{
 		"asset": web.Asset, "labels": func() []ci.Label { return ci.Labels[:] }, "look": lookOf, "asLabel": func(text string) ci.Label { return ci.Label(text) },
 		"confidences": func() []ci.Confidence { return []ci.Confidence{ci.High, ci.Medium, ci.Low} },
@@ -39,21 +35,15 @@ func newTemplates(links prow.Links) templates {
 		"prowURL":      func(run ci.Run) string { return links.Run(&run) },
 		"artifactsURL": func(run ci.Run) string { return links.Artifacts(&run) },
 	}
-	parsed := templates{}
-	// The pattern is fixed and the files are embedded, so neither step can fail at run time alone.
-	files, _ := fs.Glob(web.Templates, "templates/pages/*.html")
-	for _, file := range files {
-		parsed[strings.TrimSuffix(path.Base(file), ".html")] = sync.OnceValue(func() *template.Template {
-			return template.Must(template.New("layout.html").Funcs(functions).
-				ParseFS(web.Templates, "templates/layout.html", "templates/partials/*.html", file))
-		})
-	}
-	return parsed
+	return sync.OnceValue(func() *template.Template {
+		// The files are embedded, so this cannot fail at run time alone.
+		return template.Must(template.New("").Funcs(functions).ParseFS(web.Templates, "templates/layout.html", "templates/partials/*.html", "templates/pages/*.html"))
+	})
 }
 
 // page is what a handler wants shown.
 type page struct {
-	// name is the template in web/templates/pages.
+	// name is that of a file in web/templates/pages, which defines "NAME page".
 	name  string
 	title string
 	// status defaults to 200, or to 422 for a form's mistake and 409 for its conflict.
@@ -74,14 +64,12 @@ func (s *site) render(w http.ResponseWriter, r *http.Request, p page) error {
 	}
 	html := pageBuffers.Get().(*bytes.Buffer)
 	defer pageBuffers.Put(html)
-	html.Reset()
-	if err := s.templates[p.name]().Execute(html, v); err != nil {
+	if err := s.fill(html, p.name, v); err != nil {
 		return err
 	}
 	if p.mistake != nil {
 		// The mistake stands above the inputs whose labels it uses, so the first pass only collects those.
-		html.Reset()
-		if err := s.templates[p.name]().Execute(html, v); err != nil {
+		if err := s.fill(html, p.name, v); err != nil {
 			return err
 		}
 		if p.mistake.Conflict {
@@ -92,6 +80,16 @@ func (s *site) render(w http.ResponseWriter, r *http.Request, p page) error {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(cmp.Or(p.status, http.StatusOK))
 	_, _ = html.WriteTo(w) // It fails only when the client has left.
+	return nil
+}
+
+func (s *site) fill(html *bytes.Buffer, name string, v view) error {
+	html.Reset()
+	for _, part := range [...]string{"above", name + " page", "below"} {
+		if err := s.templates().ExecuteTemplate(html, part, v); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
