@@ -59,7 +59,9 @@ func New(q *query.Service, options Options) http.Handler {
 					http.Redirect(w, r, plain, http.StatusSeeOther)
 					return
 				}
-				r = r.WithContext(query.Pinned(r.Context()))
+				ctx, release := query.Pinned(r.Context())
+				defer release()
+				r = r.WithContext(ctx)
 			}
 			if err := serve(w, r); err != nil {
 				s.fail(w, r, err)

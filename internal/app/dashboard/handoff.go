@@ -82,7 +82,8 @@ func (s *site) showHandoff(w http.ResponseWriter, r *http.Request, mistake *form
 
 func (s *site) handOff(w http.ResponseWriter, r *http.Request) error {
 	// The report and the record of what it knew come from one view of the runs.
-	ctx := query.Pinned(r.Context())
+	ctx, release := query.Pinned(r.Context())
+	defer release()
 	p, err := s.draftHandoff(ctx)
 	if err != nil {
 		return err

@@ -56,7 +56,8 @@ func (v *view) bugDetail(ctx context.Context, known knownBug) (*BugDetail, error
 	detail.ByTest = topTests(tests.Test, byTest)
 
 	// In one context, so that the revision is not checked for each example.
-	ctx = Pinned(ctx)
+	ctx, release := Pinned(ctx)
+	defer release()
 	for items, ids := range map[*[]Failure][]history.FailureID{
 		&detail.Examples: state.Examples, &detail.RecurrenceExamples: state.RecurrenceExamples, &detail.OtherExamples: state.OtherExamples,
 	} {

@@ -143,9 +143,11 @@ func (s *Service) Newest(ctx context.Context) (*history.Snapshot, error) {
 type pinKey struct{}
 
 // Pinned returns a context in which all questions go to one edition, which saves
-// checking the revision for each. It is for one request that changes nothing.
-func Pinned(ctx context.Context) context.Context {
-	return context.WithValue(ctx, pinKey{}, new(atomic.Pointer[loaded]))
+// checking the revision for each. It is for one request that changes nothing. The pool of
+// connections holds on to old contexts, so each would keep its edition in memory without release.
+func Pinned(ctx context.Context) (pinned context.Context, release func()) {
+	pin := new(atomic.Pointer[loaded])
+	return context.WithValue(ctx, pinKey{}, pin), func() { pin.Store(nil) }
 }
 
 // view returns the present as the context's reader may see it, from an edition that is at most so old.
