@@ -3,41 +3,16 @@ package store
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/jackc/pgx/v5"
+
+	"github.com/flotsam-ci/flotsam/internal/history/segment"
 )
 
-// inUse is what stored runs refer to.
-type inUse struct {
-	sets   map[SetID]bool
-	tests  roaring.Bitmap
-	groups roaring64.Bitmap
-}
-
-func newInUse() *inUse { return &inUse{sets: map[SetID]bool{}} }
-
-// Prune deletes the test names, sets of tests and groups that nothing refers to any more.
-// It reads every run's row, so call it seldom. Writers of runs wait only for its last step.
+// Prune deletes the oldest days, and whatever no run, day or person's work refers to any more.
+// It reads the id of every test, set of tests and group, so call it seldom.
 func (s *Store) Prune(ctx context.Context) error {
-	var written int64
-	used := newInUse()
-	for _, step := range []func(context.Context) error{
-		s.pruneSegments,
-		// With writers held off, every run up to written is committed.
-		s.withoutWriters(func(tx pgx.Tx) error { return tx.QueryRow(ctx, `SELECT nextval('run_writes')`).Scan(&written) }),
-		func(ctx context.Context) error { return used.addRuns(ctx, s.pool, `true`) },
-		s.withoutWriters(func(tx pgx.Tx) error {
-			if err := used.addRuns(ctx, tx, `written > $1`, written); err != nil {
-				return err
-			}
-			return used.deleteOthers(ctx, tx)
-		}),
-		s.pruneSegments, // for the keys of the groups that went
-	} {
+	for _, step := range []func(context.Context) error{s.buildSegments, s.pruneDays, s.pruneNamed, s.pruneIndexes} {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("pruning unused tests and groups: %w", err)
 		}
@@ -45,67 +20,58 @@ func (s *Store) Prune(ctx context.Context) error {
 	return nil
 }
 
-// withoutWriters returns a step that runs work while no run or test is written.
-func (s *Store) withoutWriters(work func(pgx.Tx) error) func(context.Context) error {
-	return func(ctx context.Context) error {
-		return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-			if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1), pg_advisory_xact_lock($2)`, lockPruning, lockTests); err != nil {
-				return err
-			}
-			return work(tx)
-		})
-	}
+// pruneDays drops the days that retention emptied over a year ago, unless a stored run follows
+// within four weeks: that can be a bug's, whose rate comes from the runs before it.
+func (s *Store) pruneDays(ctx context.Context) error {
+	_, err := s.pool.Exec(ctx, `WITH dropped AS (
+			DELETE FROM segments AS old WHERE built_at < now() - interval '400 days'
+			AND NOT EXISTS (SELECT FROM segments WHERE day BETWEEN old.day AND old.day + 28 AND stored[1] > 0) RETURNING day
+		), keys AS (DELETE FROM segment_keys WHERE day IN (SELECT day FROM dropped))
+		UPDATE revisions SET runs = runs + 1 WHERE EXISTS (SELECT FROM dropped)`)
+	return err
 }
 
-// addRuns takes in the runs that meet an SQL condition.
-func (u *inUse) addRuns(ctx context.Context, db querier, condition string, args ...any) error {
-	var unread []SetID
-	var listed, skipped SetID
+// pruneNamed asks about all tests and groups while runs are written, and then again about those that seemed unused.
+func (s *Store) pruneNamed(ctx context.Context) error {
 	var tests []uint32
-	var groups []uint64
-	rows, _ := db.Query(ctx, `SELECT listed_set, skipped_set, other_tests, group_ids FROM runs WHERE `+condition, args...)
-	if _, err := pgx.ForEachRow(rows, []any{&listed, &skipped, &tests, &groups}, func() error {
-		for _, set := range []SetID{listed, skipped} {
-			if !u.sets[set] {
-				u.sets[set], unread = true, append(unread, set)
-			}
-		}
-		u.tests.AddMany(tests)
-		u.groups.AddMany(groups)
-		return nil
-	}); err != nil {
+	var groups []int64
+	if err := s.pool.QueryRow(ctx, `SELECT ARRAY(SELECT id FROM tests), ARRAY(SELECT id FROM groups UNION SELECT new_id FROM group_successors)`).Scan(&tests, &groups); err != nil {
 		return err
 	}
-	const setsAtOnce = 1000
-	for ids := range slices.Chunk(unread, setsAtOnce) {
-		sets, err := readSets(ctx, db, ids)
+	likely, err := named{setOf(tests), groups}.unused(ctx, s.pool)
+	if err != nil {
+		return err
+	}
+	return s.withoutWriters(ctx, func(tx pgx.Tx) error {
+		gone, err := likely.unused(ctx, tx)
 		if err != nil {
 			return err
 		}
-		u.tests.Or(roaring.FastOr(slices.Collect(maps.Values(sets))...))
-	}
-	return nil
+		batch := &pgx.Batch{}
+		// An expired run keeps its sets in its day's segment. Until that is built, nothing else names them.
+		batch.Queue(`DELETE FROM test_sets WHERE NOT EXISTS (SELECT FROM run_changes WHERE expired IS NOT NULL) AND id = ANY(ARRAY(
+			SELECT id FROM test_sets EXCEPT SELECT unnest(sets) FROM segments
+			EXCEPT SELECT unnest(ARRAY[listed_set, skipped_set]) FROM runs WHERE id = ANY(ARRAY(SELECT run_id FROM run_changes))))`)
+		// Rules that are added and removed again make circles, so it takes a way to a group that stays.
+		batch.Queue(curatedGroups+`, reached (id) AS (
+				(SELECT new_id FROM group_successors EXCEPT SELECT unnest($1::bigint[]) UNION SELECT id FROM curated)
+				UNION SELECT old_id FROM reached JOIN group_successors ON new_id = id)
+			DELETE FROM group_successors WHERE new_id = ANY(ARRAY(SELECT new_id FROM group_successors EXCEPT SELECT id FROM reached))`, gone.groups)
+		batch.Queue(`DELETE FROM merged_runs WHERE NOT EXISTS (SELECT FROM runs WHERE id = into_id)
+			AND into_id NOT IN (SELECT id FROM merged_runs)`)
+		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
+			return err
+		}
+		return gone.remove(ctx, tx)
+	})
 }
 
-func (u *inUse) deleteOthers(ctx context.Context, tx pgx.Tx) error {
+// pruneIndexes drops what finds groups that no longer exist, and the totals of weeks that have no day.
+func (s *Store) pruneIndexes(ctx context.Context) error {
 	batch := &pgx.Batch{}
-	// An expired run keeps its sets in its day's segment. Until that is built, nothing else names them.
-	batch.Queue(`DELETE FROM test_sets WHERE NOT EXISTS (SELECT FROM run_changes WHERE expired IS NOT NULL) AND id = ANY(ARRAY(
-		SELECT id FROM test_sets EXCEPT SELECT unnest($1::uuid[]) EXCEPT SELECT unnest(sets) FROM segments))`, slices.Collect(maps.Keys(u.sets)))
-	batch.Queue(curatedGroups+`, unused AS (
-			SELECT id FROM groups WHERE alias_of IS NULL EXCEPT SELECT unnest($1::bigint[]) EXCEPT SELECT id FROM curated
-		), ended AS (
-			DELETE FROM group_successors WHERE new_id = ANY(ARRAY(
-				SELECT new_id FROM group_successors EXCEPT SELECT old_id FROM group_successors
-				EXCEPT SELECT unnest($1::bigint[]) EXCEPT SELECT id FROM curated))
-		)
-		DELETE FROM groups WHERE id = ANY(ARRAY(SELECT id FROM unused))`, u.groups.ToArray())
-	batch.Queue(`DELETE FROM merged_runs WHERE NOT EXISTS (SELECT FROM runs WHERE id = into_id)
-		AND into_id NOT IN (SELECT id FROM merged_runs)`)
-	batch.Queue(`WITH deleted AS (DELETE FROM tests WHERE id = ANY(ARRAY(
-			SELECT id FROM tests EXCEPT SELECT unnest($1::int[])
-			EXCEPT SELECT value::int FROM corrections, jsonb_each(change) AS part (name, fields), jsonb_each_text(fields) WHERE key LIKE '%test_id'))
-			RETURNING id)
-		UPDATE revisions SET prunes = prunes + 1 WHERE EXISTS (SELECT FROM deleted)`, u.tests.ToArray())
-	return tx.SendBatch(ctx, batch).Close()
+	batch.Queue(`DELETE FROM segment_keys WHERE marks & $1 = 0 AND NOT EXISTS (SELECT FROM groups WHERE id = key)`, int16(segment.Stored))
+	batch.Queue(`DELETE FROM week_totals WHERE week = ANY(ARRAY(
+		SELECT week FROM week_totals WHERE kind = 0 AND NOT EXISTS (SELECT FROM segments WHERE day BETWEEN week AND week + 6)))`)
+	batch.Queue(`DELETE FROM totals WHERE day <> 0 AND NOT EXISTS (SELECT FROM segments WHERE day BETWEEN totals.day AND totals.day + 6)`)
+	return s.pool.SendBatch(ctx, batch).Close()
 }

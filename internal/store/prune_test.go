@@ -9,6 +9,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/classify/signature"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/history/segment"
 	"github.com/flotsam-ci/flotsam/internal/store/postgres/pgtest"
 )
 
@@ -54,5 +55,47 @@ func TestRetentionLeavesOnlyWhatIsStillNamed(t *testing.T) {
 		if failure, err := db.Failure(t.Context(), history.NewFailureID(id, 1)); err != nil || failure.Test.Name != failure.Name || failure.Name != name {
 			t.Errorf("%s came back as %+v, %v", name, failure, err)
 		}
+	}
+}
+
+func TestADayThatIsDroppedTakesAllThatWasKeptForIt(t *testing.T) {
+	db, ctx := emptyStore(t), t.Context()
+	// The first run stays, as one that a bug cites does.
+	var weeks []segment.Day
+	var ids []history.RunID
+	for n, day := range []int{0, 70, 140} {
+		run := runOfDay(n, day)
+		ids, weeks = append(ids, mustSave(t, db, run, withRandomNames(n))), append(weeks, segment.DayOf(run.Started).Monday())
+	}
+	for _, week := range weeks {
+		must(t, db.SaveWeekTotals(ctx, week, false, 1, WeekTotals{Totals: []WeekTotal{{Kind: 1, Subject: 1, Body: []byte{1}}}}))
+	}
+	for _, day := range append([]segment.Day{0}, weeks...) {
+		must(t, SaveTotals(ctx, db, TotalsKey{Kind: "sum", Day: day}, 1, new(1)))
+	}
+	must(t, db.ExpireRuns(ctx, ids[1:2]))
+	kept := func() string {
+		must(t, db.Prune(ctx))
+		return ask[string](t, db, `SELECT format('%s days, %s sets, %s weekly totals, %s sums', (SELECT count(*) FROM segments),
+			(SELECT count(*) FROM test_sets), (SELECT count(*) FROM week_totals), (SELECT count(*) FROM totals))`)
+	}
+	if got, want := kept(), "3 days, 4 sets, 6 weekly totals, 4 sums"; got != want {
+		t.Errorf("after retention: %s, want %s", got, want)
+	}
+	execute(t, db, `UPDATE segments SET built_at = now() - interval '401 days'; UPDATE totals SET built_at = now() - interval '401 days'`)
+	if got, want := kept(), "2 days, 3 sets, 4 weekly totals, 3 sums"; got != want {
+		t.Errorf("401 days later: %s, want %s", got, want)
+	}
+}
+
+func TestSuccessorsLastWhileTheyLeadToAGroupThatStays(t *testing.T) {
+	db := emptyStore(t)
+	mustSave(t, db, runNumbered(1), analysisFailing("a"))
+	execute(t, db, `INSERT INTO group_successors VALUES (1, 2, 1), (2, $1, 1), (3, 4, 1), (4, 3, 1), (5, 6, 1), (6, 7, 1), (8, 9, 1)`, 'a')
+	execute(t, db, `INSERT INTO owners (group_id, owner) VALUES (8, 'someone')`)
+	must(t, db.Prune(t.Context()))
+	successors, err := readSuccessors(t.Context(), db.pool)
+	if want := []Successor{{1, 2, 1}, {2, 'a', 1}, {8, 9, 1}}; err != nil || !slices.Equal(successors, want) {
+		t.Errorf("the successors are %v, %v; want %v", successors, err, want)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
@@ -21,7 +22,7 @@ const lockSegments = 0x666c6f73
 // buildSegments brings every segment up to date with the changes committed so far. Each
 // day is a transaction of its own, so a long backlog resumes where it stopped.
 func (s *Store) buildSegments(ctx context.Context) error {
-	rows, _ := s.pool.Query(ctx, `SELECT DISTINCT day FROM run_changes ORDER BY day DESC`)
+	rows, _ := s.pool.Query(ctx, `SELECT day FROM run_changes UNION SELECT day FROM segments WHERE tests_revision <> revision ORDER BY day DESC`)
 	days, err := pgx.CollectRows(rows, pgx.RowTo[segment.Day])
 	if err != nil {
 		return err
@@ -49,12 +50,12 @@ func (s *Store) buildSegment(ctx context.Context, day segment.Day) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		changes := map[history.RunID]dayChange{}
 		var revision, countsRevision int64
-		var body []byte
+		var body, packedTests []byte
 		batch := &pgx.Batch{}
 		// A crash loses this commit as a whole, and the changes are then still there to build from.
 		batch.Queue(`SELECT set_config('synchronous_commit', 'off', true), pg_advisory_xact_lock($1, $2)`, lockSegments, day)
-		batch.Queue(`SELECT coalesce(max(revision), 0), coalesce(max(counts_revision), 0), (SELECT body FROM segments WHERE day = $1) FROM segments WHERE day = $1`, day).
-			QueryRow(func(row pgx.Row) error { return row.Scan(&revision, &countsRevision, &body) })
+		batch.Queue(`SELECT coalesce(revision, 0), coalesce(counts_revision, 0), body, `+currentTests+` FROM (SELECT) AS always LEFT JOIN segments ON day = $1`, day).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&revision, &countsRevision, &body, &packedTests) })
 		batch.Queue(`WITH taken AS (DELETE FROM run_changes WHERE day = $1 RETURNING *) SELECT run_id, revision, expired FROM taken ORDER BY revision`, day).
 			Query(func(rows pgx.Rows) error {
 				var id history.RunID
@@ -71,14 +72,21 @@ func (s *Store) buildSegment(ctx context.Context, day segment.Day) error {
 			return err
 		}
 		before, damaged, err := decodeOrReread(ctx, tx, day, body, revision, changes)
-		if err != nil || len(changes) == 0 && !damaged {
+		tests := unpackTests(packedTests)
+		if damaged {
+			tests = nil
+		}
+		if err != nil || len(changes) == 0 && (body == nil || tests != nil) {
 			return err
 		}
 		after, err := applyChanges(ctx, tx, day, before, changes)
 		if err != nil {
 			return err
 		}
-		return writeSegment(ctx, tx, &segment.Segment{Day: day, Revision: revision, Records: after}, countsRevision, before)
+		if tests, err = testsAfter(ctx, tx, tests, before, after, changes); err != nil {
+			return err
+		}
+		return writeSegment(ctx, tx, &segment.Segment{Day: day, Revision: revision, Records: after}, countsRevision, tests, before)
 	})
 }
 
@@ -142,7 +150,7 @@ func applyChanges(ctx context.Context, tx pgx.Tx, day segment.Day, before []*his
 	return after, nil
 }
 
-func writeSegment(ctx context.Context, tx pgx.Tx, day *segment.Segment, countsRevision int64, before []*history.Record) error {
+func writeSegment(ctx context.Context, tx pgx.Tx, day *segment.Segment, countsRevision int64, tests *roaring.Bitmap, before []*history.Record) error {
 	batch := &pgx.Batch{}
 	queueKeys(batch, day.Day, segment.Sightings(before), segment.Sightings(day.Records))
 	if len(day.Records) == 0 {
@@ -153,11 +161,15 @@ func writeSegment(ctx context.Context, tx pgx.Tx, day *segment.Segment, countsRe
 	if err != nil {
 		return err
 	}
+	packedTests, err := segment.Pack(tests)
+	if err != nil {
+		return err
+	}
 	sum := segment.Summarise(day.Records)
-	const columns = `revision, built_at, weight, private, first_started, last_finished, stored, stored_public, sets, body, counts_revision`
-	const values = `$2, now(), $3, $4, $5, $6, $7, $8, $9, $10, $11`
+	const columns = `revision, built_at, weight, private, first_started, last_finished, stored, stored_public, sets, body, counts_revision, tests, tests_revision`
+	const values = `$2, now(), $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $2`
 	batch.Queue(`INSERT INTO segments (day, `+columns+`) VALUES ($1, `+values+`) ON CONFLICT (day) DO UPDATE SET (`+columns+`) = (`+values+`)`,
-		day.Day, day.Revision, sum.Weight, sum.Private, sum.FirstStarted, sum.LastFinished, countsArray(sum.Stored), countsArray(sum.StoredPublic), setsOf(day.Records), body, countsRevision)
+		day.Day, day.Revision, sum.Weight, sum.Private, sum.FirstStarted, sum.LastFinished, countsArray(sum.Stored), countsArray(sum.StoredPublic), setsOf(day.Records), body, countsRevision, packedTests)
 	return tx.SendBatch(ctx, batch).Close()
 }
 
@@ -191,23 +203,4 @@ func queueKeys(batch *pgx.Batch, day segment.Day, before, after map[segment.Key]
 	batch.Queue(`INSERT INTO segment_keys (day, key, first, first_public, marks) SELECT $1, * FROM unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::smallint[])
 		ON CONFLICT (key, day) DO UPDATE SET first = excluded.first, first_public = excluded.first_public, marks = excluded.marks`,
 		day, keys, firsts, firstPublics, marks)
-}
-
-// pruneSegments drops the days that retention emptied over a year ago, unless a stored run follows
-// within four weeks: that can be a bug's, whose rate comes from the runs before it. It also drops
-// what finds groups that no longer exist.
-func (s *Store) pruneSegments(ctx context.Context) error {
-	if err := s.buildSegments(ctx); err != nil {
-		return err
-	}
-	batch := &pgx.Batch{}
-	batch.Queue(`WITH dropped AS (
-			DELETE FROM segments AS old WHERE built_at < now() - interval '400 days'
-			AND NOT EXISTS (SELECT FROM segments WHERE day BETWEEN old.day AND old.day + 28 AND stored[1] > 0) RETURNING day
-		), keys AS (DELETE FROM segment_keys WHERE day IN (SELECT day FROM dropped))
-		UPDATE revisions SET runs = runs + 1 WHERE EXISTS (SELECT FROM dropped)`)
-	batch.Queue(`DELETE FROM segment_keys WHERE marks & $1 = 0 AND NOT EXISTS (SELECT FROM groups WHERE id = key)`, int16(segment.Stored))
-	batch.Queue(`DELETE FROM week_totals WHERE week < (SELECT coalesce(min(day), 2147483647) FROM segments) - 6`)
-	batch.Queue(`DELETE FROM totals WHERE built_at < now() - interval '400 days'`)
-	return s.pool.SendBatch(ctx, batch).Close()
 }
