@@ -33,9 +33,7 @@ func (in *Ingester) Expire(ctx context.Context, cutoff time.Time) (deleted int, 
 		}
 		deleted += len(batch)
 	}
-	if deleted == 0 {
-		return 0, nil
-	}
+	// Also where no run was old: days age, replaced runs leave names, and an earlier call may have been cut short.
 	return deleted, in.db.Prune(ctx)
 }
 
