@@ -139,7 +139,7 @@ func (s *Snapshot) readFailures(run *Run, read reading, met *groupCounter) {
 			run.blocking++
 		}
 	}
-	for _, position := range run.unlisted {
+	for _, position := range run.Unlisted {
 		run.cells[position].bits &^= listed
 	}
 }

@@ -59,8 +59,8 @@ type Record struct {
 	// Stored holds the failures, in the words of a Dictionary that the runs of a day share.
 	Stored     []Row
 	Dictionary *Dictionary
-	// unlisted holds the positions of the failures whose tests are not Listed.
-	unlisted []int32
+	// Unlisted holds the positions of the failures whose tests are not Listed.
+	Unlisted []int32
 }
 
 // SetID is the hash under which a set of tests is stored.
@@ -97,10 +97,10 @@ type Test struct {
 
 // SetTests completes a record that has its failures.
 func (r *Record) SetTests(listed, skipped *roaring.Bitmap) {
-	r.Listed, r.Skipped, r.unlisted = listed, skipped, nil
+	r.Listed, r.Skipped, r.Unlisted = listed, skipped, nil
 	for position, row := range r.Stored {
 		if !listed.Contains(uint32(row.Test)) {
-			r.unlisted = append(r.unlisted, int32(position))
+			r.Unlisted = append(r.Unlisted, int32(position))
 		}
 	}
 }

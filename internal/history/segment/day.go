@@ -60,12 +60,12 @@ func (s *Segment) Tests(public bool) *roaring.Bitmap {
 				continue
 			}
 			sets[record.Listed] = true
-			for _, failure := range record.Stored {
-				failed = append(failed, uint32(failure.Test))
+			for _, position := range record.Unlisted {
+				failed = append(failed, uint32(record.Stored[position].Test))
 			}
 		}
 		tests.ids = roaring.FastOr(slices.Collect(maps.Keys(sets))...)
-		tests.ids.AddMany(slices.DeleteFunc(failed, tests.ids.Contains))
+		tests.ids.AddMany(failed)
 	})
 	return tests.ids
 }

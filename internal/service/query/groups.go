@@ -123,15 +123,16 @@ func (s *Service) groupItems(ctx context.Context, d *shiftScope, of []*history.G
 	if err != nil {
 		return nil, err
 	}
-	groups := make([]Group, 0, len(of))
-	for _, group := range of {
-		// A group of older weeks can have lost its last run since they were summed up.
-		if spread := d.withOlder(d.spreadOf(group), older[group.ID]); spread.example.id != 0 {
-			item := d.newGroup(d.impactOver(group, older[group.ID]), spread)
-			item.FirstSeen = cmp.Or(firstSeen[group.ID], item.FirstSeen)
-			groups = append(groups, item)
+	groups := make([]Group, len(of))
+	history.Each(len(of), 2, func(i int) {
+		id := of[i].ID
+		if spread := d.withOlder(d.spreadOf(of[i]), older[id]); spread.example.id != 0 {
+			groups[i] = d.newGroup(d.impactOver(of[i], older[id]), spread)
+			groups[i].FirstSeen = cmp.Or(firstSeen[id], groups[i].FirstSeen)
 		}
-	}
+	})
+	// A group of older weeks can have lost its last run since they were summed up.
+	groups = slices.DeleteFunc(groups, func(group Group) bool { return group.Example == 0 })
 	return groups, s.addGroupHeadlines(ctx, len(groups), func(i int) *Group { return &groups[i] })
 }
 

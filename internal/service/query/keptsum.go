@@ -1,6 +1,9 @@
 package query
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/segment"
 	"github.com/flotsam-ci/flotsam/internal/store"
@@ -15,7 +18,8 @@ type sum[Sum any] interface {
 	weight() int
 }
 
-// keptSum is a question about all jobs, groups or tests at once. Its unfiltered answer is stored for each older week, and for all of them together.
+// keptSum is a question about all jobs, groups or tests at once. Its unfiltered answer is stored for each older week,
+// for all of them together, and in steps for the newest ones, so that any range adds up only a few.
 type keptSum[Sum any, Ref sum[Sum]] struct {
 	name string
 	ask  func(week *scope) *Sum
@@ -27,39 +31,69 @@ var keptSums = [...]interface {
 }{jobSums, harmSums, testSums, rosterSums}
 
 // over returns the sum of each stretch of a scope's older weeks. Callers must not change them.
-func (q keptSum[Sum, Ref]) over(in *scope) (sums []*Sum, err error) {
-	for _, of := range in.older {
-		total, err := remembered(in.view.large, keyOfSum(in, of, q.name), of.answersStamp(), func() (*Sum, int, error) {
-			total, err := q.ofStretch(in, of)
+func (q keptSum[Sum, Ref]) over(in *scope) ([]*Sum, error) {
+	sums, errs := make([]*Sum, len(in.older)), make([]error, len(in.older))
+	history.Each(len(in.older), 1, func(i int) {
+		of, own := in.older[i], *in
+		sums[i], errs[i] = remembered(in.view.lists, keyOfSum(in, of, q.name), of.answersStamp(), func() (*Sum, int, error) {
+			total, err := q.ofStretch(&own, of)
 			if err != nil {
 				return nil, 0, err
 			}
 			return total, 1 + Ref(total).weight(), nil
 		})
-		if err != nil {
-			return nil, err
-		}
-		sums = append(sums, total)
+	})
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
 	}
 	return sums, nil
 }
 
+// The sums of the newest weeks are stored in steps of sumStep, as far back as a year.
+const sumStep, lastStep = 4, 52
+
 func (q keptSum[Sum, Ref]) ofStretch(in *scope, of stretch) (*Sum, error) {
+	if of.filter != (history.Filter{}) || in.view.rewound || of.weeks[0] != in.view.olderWeeks()[0] {
+		return q.addWeeks(in, of, new(Sum), 0, len(of.weeks))
+	}
+	return q.ofFirst(in, of, len(of.weeks))
+}
+
+// ofFirst returns the sum of the n newest of all older weeks.
+func (q keptSum[Sum, Ref]) ofFirst(in *scope, of stretch, n int) (*Sum, error) {
+	if n == 0 {
+		return new(Sum), nil
+	}
 	addUp := func() (*Sum, error) {
-		total := Ref(new(Sum))
-		for i := range of.weeks {
-			older, err := q.ofWeek(in, of, i)
-			if err != nil {
-				return nil, err
-			}
-			total.add(older)
+		step := min((n-1)/sumStep*sumStep, lastStep)
+		newer, err := q.ofFirst(in, of, step)
+		if err != nil {
+			return nil, err
 		}
-		return total, nil
+		return q.addWeeks(in, of, newer, step, n)
 	}
-	if of.filter != (history.Filter{}) || in.view.rewound || len(of.weeks) < len(in.view.olderWeeks()) {
-		return addUp()
+	switch {
+	case n == len(in.view.olderWeeks()):
+		return q.kept(in, of, "all "+q.name, 0, of.stamp, addUp)
+	case n%sumStep == 0 && n <= lastStep:
+		return q.kept(in, of, fmt.Sprint(q.name, " of weeks to ", n), 0, of.stampOfFirst(n), addUp)
 	}
-	return q.kept(in, of, "all "+q.name, 0, of.stamp, addUp)
+	return addUp()
+}
+
+// addWeeks adds a stretch's weeks from one place up to another.
+func (q keptSum[Sum, Ref]) addWeeks(in *scope, of stretch, total *Sum, from, to int) (*Sum, error) {
+	// The weeks together are far smaller than the total, which each addition copies.
+	older := new(Sum)
+	for i := from; i < to; i++ {
+		week, err := q.ofWeek(in, of, i)
+		if err != nil {
+			return nil, err
+		}
+		Ref(older).add(week)
+	}
+	Ref(total).add(older)
+	return total, nil
 }
 
 func (q keptSum[Sum, Ref]) ofWeek(in *scope, of stretch, i int) (*Sum, error) {
@@ -88,7 +122,7 @@ func (keptSum[Sum, Ref]) kept(in *scope, of stretch, kind string, day segment.Da
 				return sum, err
 			}
 		}
-		// The sum of all may be of weeks that trail, and must not be stored as current.
+		// A sum of several weeks may hold some that trail, and must not be stored as current.
 		if day == 0 {
 			return compute()
 		}

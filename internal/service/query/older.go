@@ -15,13 +15,22 @@ import (
 // stretch is some older weeks that one filter applies to. The weeks that a range
 // covers whole make one, with no times in its filter, so that its sums last.
 type stretch struct {
-	// weeks holds their Mondays, newest first, and stamps each one's stamp.
+	// weeks holds their Mondays, newest first, and stamps each one's stamp. stamp is stampOfFirst all.
 	weeks  []segment.Day
 	stamps []stamp
 	stamp  stamp
 	filter history.Filter
 	// trails says that Follow is renewing the stored totals of some. Those from before the newest corrections will do meanwhile.
 	trails bool
+}
+
+// stampOfFirst covers the stretch's n newest weeks.
+func (of stretch) stampOfFirst(n int) stamp {
+	var runs, all stamp
+	for _, week := range of.stamps[:n] {
+		runs, all = runs.with(int64(week&runsPart)), all.with(int64(week))
+	}
+	return weekStamp(runs, all)
 }
 
 // answersStamp covers what is worked out from the stretch.
@@ -55,7 +64,9 @@ func (v *view) stretches(ctx context.Context, weeks []segment.Day, filter histor
 			with(int64(v.daysStamp(week, week+segment.Week)), int64(len(v.curation.Respelled)), int64(len(v.curation.Successors)))
 		own := weekStamp(runs, v.sealStamp(week).with(int64(corrected[week])))
 		last.weeks, last.stamps, last.trails = append(last.weeks, week), append(last.stamps, own), last.trails || waits && summed.stamps[week] != own
-		last.stamp = weekStamp((last.stamp & runsPart).with(int64(runs)), last.stamp.with(int64(own)))
+	}
+	for i := range all {
+		all[i].stamp = all[i].stampOfFirst(len(all[i].weeks))
 	}
 	return all, err
 }
@@ -93,9 +104,14 @@ func remembered[Key comparable, Answer any](in *cache.Cache[any, any], key Key, 
 // week returns one older week as a scope of its own. Nothing that outlasts the request may point into it.
 func (in *scope) week(of stretch, week segment.Day) (*scope, error) {
 	if in.lastWeek == nil || in.lastWeek.from != week {
+		read := in.view.restore
+		if !of.filter.Since.IsZero() {
+			// The week that a range cuts is asked about again whenever the range moves on.
+			read = in.view.sealed
+		}
 		var err error
 		in.lastWeek = nil
-		if in.lastWeek, err = in.view.restore(in.ctx, week, week+segment.Week); err != nil {
+		if in.lastWeek, err = read(in.ctx, week, week+segment.Week); err != nil {
 			return nil, err
 		}
 	}

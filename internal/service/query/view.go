@@ -31,16 +31,16 @@ const (
 const (
 	// wideWeight is how far a longer range extends one snapshot, in which every answer has its full detail.
 	wideWeight = 120_000
-	// largeWeight bounds a window that is being built, those of older days, and the sums of all jobs, groups or tests, together.
+	// largeWeight bounds a window that is being built and those of older days, together.
 	largeWeight = 1_000_000
-	// These bound the other sums of older weeks, and the matches of bugs' patterns.
-	sumsWeight, matchesWeight = 100_000, 150_000
+	// These bound older weeks' sums of all jobs, groups or tests, their other sums, and the matches of bugs' patterns.
+	listsWeight, sumsWeight, matchesWeight = 320_000, 100_000, 150_000
 )
 
 // caches is what editions share for as long as the store's epoch lasts.
 type caches struct {
-	segments    *store.Segments
-	large, sums *cache.Cache[any, any]
+	segments           *store.Segments
+	large, lists, sums *cache.Cache[any, any]
 	// matches is for the days of the live window.
 	matches, olderMatches *cache.Cache[segment.Day, dayMatches]
 	// liveTests is the catalog of the last live window, which most others need little more than.
@@ -53,7 +53,7 @@ type caches struct {
 func (s *Service) newCaches() *caches {
 	c := &caches{
 		segments: s.store.NewSegments(s.jobs.Describe), large: cache.New[any, any](largeWeight),
-		sums:    cache.New[any, any](sumsWeight),
+		lists: cache.New[any, any](listsWeight), sums: cache.New[any, any](sumsWeight),
 		matches: cache.New[segment.Day, dayMatches](matchesWeight), olderMatches: cache.New[segment.Day, dayMatches](matchesWeight / 8),
 	}
 	c.summed[0].Store(&summedWeeks{})
