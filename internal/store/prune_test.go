@@ -68,7 +68,7 @@ func TestADayThatIsDroppedTakesAllThatWasKeptForIt(t *testing.T) {
 		ids, weeks = append(ids, mustSave(t, db, run, withRandomNames(n))), append(weeks, segment.DayOf(run.Started).Monday())
 	}
 	for _, week := range weeks {
-		must(t, db.SaveWeekTotals(ctx, week, false, 1, WeekTotals{Totals: []WeekTotal{{Kind: 1, Subject: 1, Body: []byte{1}}}}))
+		must(t, db.SaveWeekTotals(ctx, week, false, WeekTotals{Totals: []WeekTotal{{Kind: 1, Subject: 1, Body: []byte{1}}}}))
 	}
 	for _, day := range append([]segment.Day{0}, weeks...) {
 		must(t, SaveTotals(ctx, db, TotalsKey{Kind: "sum", Day: day}, 1, new(1)))
