@@ -131,13 +131,12 @@ var failedAcrossRuns = &rule.Rule{
 	Literals: rule.AnyOf(" times, failed |required minimum successful count"),
 	Check: func(f *rule.Failure) *rule.Candidate {
 		text := reasonOf(f)
-		tally, counted := openshift.ReadTally(text.Body)
 		if !f.Aggregated && !strings.Contains(text.Body, "required") && !strings.Contains(text.Body, "we require") || openshift.TooFewRuns(text.Body) {
 			return nil
 		}
 		test := strings.TrimSpace(testTags.Get().ReplaceAllString(f.Test, ""))
 		summary := "Too few of the payload's jobs passed" + quoted(test)
-		if counted {
+		if tally, counted := openshift.ReadTally(text.Body); counted {
 			summary = fmt.Sprintf("%d of %s failed%s", tally.Failed, ci.Count(tally.Passed+tally.Failed, "run"), quoted(test))
 		}
 		c := propose(rule.Proven, summary, text, firstLine(text))

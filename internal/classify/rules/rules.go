@@ -44,6 +44,13 @@ func matching(source string) rule.Condition {
 	return func(p *rule.Passage) bool { return pattern.Get().MatchString(p.Lower) }
 }
 
+// matchingWith is matching for a pattern of which every match has one of some phrases. A rule without
+// literals reads every passage, and looking for the phrases costs a small part of what the pattern does.
+func matchingWith(phrases, source string) rule.Condition {
+	present, matches := with(phrases), matching(source)
+	return func(p *rule.Passage) bool { return present(p) && matches(p) }
+}
+
 // onLine holds where conditions do for the line of a rule's literal alone.
 func onLine(conditions ...rule.Condition) rule.Condition {
 	return func(p *rule.Passage) bool {
@@ -55,8 +62,10 @@ func holdAll(conditions []rule.Condition, p *rule.Passage) bool {
 	return !slices.ContainsFunc(conditions, func(condition rule.Condition) bool { return !condition(p) })
 }
 
-func either(a, b rule.Condition) rule.Condition {
-	return func(p *rule.Passage) bool { return a(p) || b(p) }
+func either(conditions ...rule.Condition) rule.Condition {
+	return func(p *rule.Passage) bool {
+		return slices.ContainsFunc(conditions, func(condition rule.Condition) bool { return condition(p) })
+	}
 }
 
 func not(condition rule.Condition) rule.Condition {

@@ -57,9 +57,11 @@ var sourceRules = []*rule.Rule{
 	{
 		ID: "lint", Label: ci.CodeFailure, Confidence: ci.High, Origin: rule.InSource, Tells: rule.Mistake,
 		Doc: "A linter or a format check reported findings, each with its place and the name of its check, or in its own words.",
-		When: when(inTool, unless("could not import|(typecheck)|warning:"),
-			matching(`^\S+\.\w+:\d+(?::\d+)?:? (?:.* (?:\([a-z][\w/@-]{2,}\)|\[[a-z][\w/-]{2,}\])(?: |$)|[a-z]{1,3}\d{3,4}\b|[cwef]: )|(?:^| )\d+:\d+ error |\^-* sc\d{4}|`+
-				`would reformat|not (?:properly )?(?:formatted|gofmt)|is a misspelling of|boilerplate header is wrong|files were modified by this hook|code style issues found`)),
+		When: when(inTool, unless("could not import|(typecheck)|warning:"), either(
+			matching(`^\S+\.\w+:\d+(?::\d+)?:? (?:.* (?:\([a-z][\w/@-]{2,}\)|\[[a-z][\w/-]{2,}\])(?: |$)|[a-z]{1,3}\d{3,4}\b|[cwef]: )`),
+			matchingWith(" error |^", `(?:^| )\d+:\d+ error |\^-* sc\d{4}`),
+			with("would reformat|not formatted|not gofmt|not properly formatted|not properly gofmt|is a misspelling of",
+				"boilerplate header is wrong|files were modified by this hook|code style issues found"))),
 		Summary: "A linter objects[ to {place}]: {quote}.",
 		Action:  "Run the linter locally and fix what it lists.",
 	},
@@ -83,7 +85,8 @@ var sourceRules = []*rule.Rule{
 	{
 		ID: "source-complaint", Label: ci.CodeFailure, Confidence: ci.Medium, Origin: rule.InSource, Tells: rule.Outcome,
 		Doc: "A tool's complaint names a line in a source file, as those of compilers and linters do.",
-		When: when(inTool, either(pointsAtSource, matching(`\w\.[a-z]\w{0,5}:\d+:\d+: |^(?:\S{1,9} )?\S*\w\.[a-z]\w{0,5}(?::\d+:\d+|[ (]\(?\d+,\d+\))|^\S*\w\.[a-z]\w{0,5}: ?\d+: ?\S|\b(?:on|at) line \d`)),
+		When: when(inTool, either(pointsAtSource, matching(`\w\.[a-z]\w{0,5}:\d+:\d+: `), matchingWith(" line ", `\b(?:on|at) line \d`),
+			matching(`^(?:(?:\S{1,9} )?\S*\w\.[a-z]\w{0,5}(?::\d+:\d+|[ (]\(?\d+,\d+\))|\S*\w\.[a-z]\w{0,5}: ?\d+: ?\S)`)),
 			not(matching(`^\S*\.go:\d+: |^\S+:in |\.(?:bazel|bzl):|\.sh: line|dockerfile`))),
 		Summary: "A tool objects[ to {place}]: {quote}.",
 		Action:  "Fix the line that the complaint names.",

@@ -38,7 +38,7 @@ const (
 func failedAt(subjects, addresses string) rule.Condition {
 	failure, subject := `(?:`+failureWords+`)`, `(?:`+subjects+`)(?:[ :,)]|\.?$|\. )`
 	named := with(subjects, addresses)
-	near := matching(failure + `.{0,100}[ (]` + subject + `|(?:^|[ ("])` + subject + `.{0,40}` + failure + `|` + failure + `.{0,160}(?:` + addresses + `)`)
+	near := matchingWith(failureWords, failure+`.{0,100}[ (]`+subject+`|(?:^|[ ("])`+subject+`.{0,40}`+failure+`|`+failure+`.{0,160}(?:`+addresses+`)`)
 	return func(p *rule.Passage) bool { return named(p) && near(p) }
 }
 
@@ -56,11 +56,13 @@ var failedHeading = rule.Lazily(`(?i)(?:^|\n)\W*(?:fail(?:ing|ed) (?:test|spec|e
 
 // listedAsFailed holds for a line just under a heading such as "Failing tests:", or under a count of them.
 func listedAsFailed(p *rule.Passage) bool {
-	return failedHeading.Get().MatchString(p.Text.Body[max(0, p.Start-200):p.Start])
+	above := p.Text.Body[max(0, p.Start-200):p.Start]
+	return strings.Contains(strings.ToLower(above), "fail") && failedHeading.Get().MatchString(above)
 }
 
 // testTrouble is how runners that package runner does not know mark a test that failed.
-var testTrouble = matching(`^(?:\d+\) |fail(?:ed|ure)?\b[: ]|[✗✘✖✕×●❌] |not ok |\[ failed \])| (?:fail|failed)$|\b(?:test|spec|check|example|scenario)s?\b.{0,60}\bfail|fail\w* (?:test|spec|example)|test failures|failed! =>|lint(?:ing)? (?:failed|errors)|errors from (?:golint|staticcheck)|failed \((?:errors|failures)=`)
+var testTrouble = either(matching(`^(?:\d+\) |fail(?:ed|ure)?\b[: ]|[✗✘✖✕×●❌] |not ok |\[ failed \])`),
+	matchingWith("fail|errors", ` (?:fail|failed)$|\b(?:test|spec|check|example|scenario)s?\b.{0,60}\bfail|fail\w* (?:test|spec|example)|test failures|failed! =>|lint(?:ing)? (?:failed|errors)|errors from (?:golint|staticcheck)|failed \((?:errors|failures)=`))
 
 // symptomRules say what little a failure shows where no rule knows its cause.
 // Those without literals read the deciding line of every passage.
@@ -126,8 +128,9 @@ var symptomRules = []*rule.Rule{
 	},
 	{
 		ID: "uncaught-exception", Label: ci.CodeFailure, Confidence: ci.Low, Tells: rule.Outcome,
-		Doc:     "A program ended on an exception that no other rule knows.",
-		When:    when(inTool, unless("non-zero exit|exit code|exit status"), either(hasTrace, matching(`[a-z](?:error|exception)(?:: |\)| \()|\b(?:uncaught|unhandled|throw)\b`))),
+		Doc: "A program ended on an exception that no other rule knows.",
+		When: when(inTool, unless("non-zero exit|exit code|exit status"), either(hasTrace,
+			matchingWith("error|exception|uncaught|unhandled|throw", `[a-z](?:error|exception)(?:: |\)| \()|\b(?:uncaught|unhandled|throw)\b`))),
 		Summary: "A program ended on {quote}.",
 		Action:  "Read the innermost frame of the trace that belongs to the project.",
 	},
