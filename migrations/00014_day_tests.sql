@@ -6,6 +6,9 @@ ALTER TABLE segments
     ADD tests          bytea,
     ADD tests_revision bigint NOT NULL DEFAULT -1;
 
+ALTER TABLE runs DROP written;
+DROP SEQUENCE run_writes;
+
 -- Every run that is stored is looked for here first.
 CREATE INDEX deleted_runs_path ON deleted_runs (path);
 CREATE INDEX deleted_runs_build ON deleted_runs (build_id);

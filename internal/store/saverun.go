@@ -224,7 +224,7 @@ var insertRun, updateRun = func() (string, string) {
 	for i := range strings.Count(columns, ",") + 1 {
 		values = append(values, fmt.Sprintf("$%d", i+1))
 	}
-	row := fmt.Sprintf(`(%s, written) = (%s, nextval('run_writes'))`, columns, strings.Join(values, ", "))
+	row := fmt.Sprintf(`(%s) = (%s)`, columns, strings.Join(values, ", "))
 	return `INSERT INTO runs ` + strings.Replace(row, " = ", " VALUES ", 1) + ` RETURNING id`,
 		fmt.Sprintf(`UPDATE runs SET %s WHERE id = $%d RETURNING id`, row, len(values)+1)
 }()
