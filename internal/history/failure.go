@@ -59,7 +59,10 @@ func (r *Run) FailureCount() int { return len(r.cells) }
 // Failures yields the run's failures, by position.
 func (r *Run) Failures() iter.Seq[Failure] {
 	return func(yield func(Failure) bool) {
-		for t, cells, i := r.table, r.cells, 0; i < len(cells) && yield(t.failure(&cells[i], r)); i++ {
+		for i := range r.cells {
+			if !yield(r.table.failure(&r.cells[i], r)) {
+				return
+			}
 		}
 	}
 }

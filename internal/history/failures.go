@@ -31,7 +31,10 @@ func (l Failures) Slice(from, to int) Failures { return Failures{l.table, l.inde
 // All yields the failures in order.
 func (l Failures) All() iter.Seq[Failure] {
 	return func(yield func(Failure) bool) {
-		for i := 0; i < len(l.indexes) && yield(l.table.at(l.indexes[i])); i++ {
+		for _, index := range l.indexes {
+			if !yield(l.table.at(index)) {
+				return
+			}
 		}
 	}
 }
@@ -39,7 +42,10 @@ func (l Failures) All() iter.Seq[Failure] {
 // Backward yields them from the last to the first.
 func (l Failures) Backward() iter.Seq[Failure] {
 	return func(yield func(Failure) bool) {
-		for i := len(l.indexes) - 1; i >= 0 && yield(l.table.at(l.indexes[i])); i-- {
+		for i := len(l.indexes) - 1; i >= 0; i-- {
+			if !yield(l.table.at(l.indexes[i])) {
+				return
+			}
 		}
 	}
 }
@@ -84,21 +90,31 @@ func (l *Failures) Sort() {
 	l.indexes = slices.Compact(l.indexes)
 }
 
-// listsBy sorts the table's failures into so many lists, within one array. A failure for which listOf gives -1 is in none.
-func (t *table) listsBy(lists int, listOf func(*Cell) int32) func(list int) Failures {
-	ends := make([]int32, lists+2)
-	for i := range t.cells {
-		ends[listOf(&t.cells[i])+1]++
-	}
+// lists holds many lists of failures in one array.
+type lists struct {
+	all Failures
+	// ends holds where each ends, as far as it is filled.
+	ends []int32
+}
+
+// newLists makes room for lists of some sizes, and takes that slice over.
+func (t *table) newLists(sizes []int32) lists {
 	total := int32(0)
-	for i, size := range ends {
-		ends[i], total = total, total+size
+	for i, size := range sizes {
+		sizes[i], total = total, total+size
 	}
-	indexes := make([]int32, total)
-	for i := range t.cells {
-		end := &ends[listOf(&t.cells[i])+1]
-		indexes[*end] = int32(i)
-		*end++
+	return lists{Failures{t, make([]int32, total)}, sizes}
+}
+
+func (l lists) add(list int32, index int) {
+	l.all.indexes[l.ends[list]] = int32(index)
+	l.ends[list]++
+}
+
+// get takes lists that are all full.
+func (l lists) get(list int32) Failures {
+	if list == 0 {
+		return l.all.Slice(0, int(l.ends[0]))
 	}
-	return func(list int) Failures { return Failures{t, indexes}.Slice(int(ends[list]), int(ends[list+1])) }
+	return l.all.Slice(int(l.ends[list-1]), int(l.ends[list]))
 }

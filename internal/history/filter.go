@@ -42,10 +42,15 @@ func (f *Filter) HasJob(job string) bool {
 
 // HasFailure reports whether a failure passes the filter's SIG and label.
 func (s *Snapshot) HasFailure(f *Filter, failure Failure) bool {
-	return f.Label == "" && f.SIG == "" || s.hasTraits(f, failure.traits)
+	return s.hasTraits(f, failure.traits)
 }
 
+// hasTraits is short enough to inline, since most filters have neither.
 func (s *Snapshot) hasTraits(f *Filter, t traits) bool {
+	return f.Label == "" && f.SIG == "" || s.hasLabelAndSIG(f, t)
+}
+
+func (s *Snapshot) hasLabelAndSIG(f *Filter, t traits) bool {
 	// A detached failure can be of a test that the snapshot lacks.
 	return (f.Label == "" || f.Label == t.Label()) && (f.SIG == "" || s.Number(t.Test) > 0 && f.SIG == s.sigs[s.Number(t.Test)])
 }

@@ -76,7 +76,7 @@ func (g *Group) PartlyReal() bool { return g.partlyReal }
 // Impacts returns the impact of every group that has a failure within the filter, in no order.
 func (s *Snapshot) Impacts(f Filter) []Impact {
 	impacts := make([]Impact, len(s.Groups))
-	s.Tally(f, func(failure Failure) *Impact { return &impacts[failure.Group.Index] })
+	s.Tally(f, func(_ *Run, c *Cell) *Impact { return &impacts[c.Group] })
 	return slices.DeleteFunc(impacts, func(impact Impact) bool { return impact.Group == nil })
 }
 
@@ -89,20 +89,21 @@ func (s *Snapshot) ImpactOf(group *Group, f Filter) *Impact {
 	}
 	impact := &Impact{Group: group}
 	for _, at := range byPull(failures.Len(), func(i int) *Run { return failures.At(i).Run }) {
-		impact.add(failures.At(int(int32(at))))
+		c := failures.Cell(int(int32(at)))
+		impact.add(&failures.table.runs[c.Run], c)
 	}
 	return impact
 }
 
 // Tally adds each counted failure within the filter to the impact that impactOf gives for it, if any.
-func (s *Snapshot) Tally(f Filter, impactOf func(Failure) *Impact) {
+func (s *Snapshot) Tally(f Filter, impactOf func(*Run, *Cell) *Impact) {
 	runs := s.RunsIn(f)
 	for _, at := range byPull(len(runs), func(i int) *Run { return runs[i] }) {
 		run := runs[int32(at)]
-		for failure := range run.Failures() {
-			if failure.Counted() && s.HasFailure(&f, failure) {
-				if impact := impactOf(failure); impact != nil {
-					impact.add(failure)
+		for i := range run.cells {
+			if c := &run.cells[i]; c.Counted() && s.hasTraits(&f, c.traits) {
+				if impact := impactOf(run, c); impact != nil {
+					impact.add(run, c)
 				}
 			}
 		}
@@ -120,10 +121,10 @@ func byPull(n int, run func(i int) *Run) []int64 {
 	return order
 }
 
-func (i *Impact) add(failure Failure) {
-	run, runNumber := failure.Run, failure.Run.Index+1
+func (i *Impact) add(run *Run, failure *Cell) {
+	runNumber := run.Index + 1
 	if i.Last == nil {
-		i.Group, i.Last, i.FirstSeen, i.LastSeen = failure.Group, run, run.Finished.Unix(), run.Finished.Unix()
+		i.Group, i.Last, i.FirstSeen, i.LastSeen = &run.table.groups[failure.Group], run, run.Finished.Unix(), run.Finished.Unix()
 		if i.OnePull = run.PullNumber != 0; i.OnePull {
 			i.FirstPull = int32(run.Pulls[0].Number)
 		}

@@ -14,9 +14,7 @@ func (o *Overlay) index(records []*Record, tests Catalog) *Snapshot {
 	s.listRuns(records)
 	// The two fill different fields.
 	Together(s.indexFailures, s.indexRuns)
-	s.byTest = sync.OnceValue(func() func(int) Failures {
-		return s.table.listsBy(s.Len(), func(c *Cell) int32 { return s.Number(c.Test) - 1 })
-	})
+	s.byTest = sync.OnceValue(s.indexTests)
 	return s
 }
 
@@ -71,8 +69,8 @@ type reading struct {
 
 // groupCounter numbers groups as they are met. It counts apart from them, which keeps the pass within the processor's cache.
 type groupCounter struct {
-	ids      []ci.GroupID
-	blocking []int32
+	ids           []ci.GroupID
+	all, blocking []int32
 }
 
 func (s *Snapshot) indexFailures() {
@@ -94,18 +92,18 @@ func (s *Snapshot) indexFailures() {
 	s.Groups = make([]*Group, len(met.ids))
 	for _, index := range s.wrappers {
 		c := &t.cells[index]
-		c.Group = Intern(s.byGroup, &met.ids, s.CurrentGroup(s.Runs[c.Run].StoredAt(c.Position()).Group))
+		c.Group = s.meet(&met, s.Runs[c.Run].StoredAt(c.Position()).Group)
 	}
 	t.groups = slicex.Map(met.ids, func(id ci.GroupID) Group { return Group{ID: id} })
-	failuresOf := t.listsBy(len(s.Groups), func(c *Cell) int32 {
-		if !c.Counted() {
-			return -1
+	byGroup := t.newLists(met.all)
+	for i := range t.cells {
+		if c := &t.cells[i]; c.Counted() {
+			byGroup.add(c.Group, i)
 		}
-		return c.Group
-	})
+	}
 	for i := range s.Groups {
 		group := &t.groups[i]
-		s.Groups[i], group.Index, group.Failures, group.Blocking = group, int32(i), failuresOf(i), met.blocking[i]
+		s.Groups[i], group.Index, group.Failures, group.Blocking = group, int32(i), byGroup.get(int32(i)), met.blocking[i]
 		s.Blocking += int(group.Blocking)
 	}
 }
@@ -126,13 +124,14 @@ func (s *Snapshot) readFailures(run *Run, read reading, met *groupCounter) {
 		if int(row.Ordinal) != position {
 			run.renumbered = true
 		}
-		if !c.Counted() {
-			s.wrappers = append(s.wrappers, run.firstFailure+int32(position))
-		} else if c.Group = read.groups[row.Group] - 1; c.Group < 0 {
-			if c.Group = Intern(s.byGroup, &met.ids, s.CurrentGroup(run.Dictionary.Groups[row.Group])); len(met.blocking) < len(met.ids) {
-				met.blocking = append(met.blocking, 0)
+		if c.Counted() {
+			if read.groups[row.Group] == 0 {
+				read.groups[row.Group] = s.meet(met, run.Dictionary.Groups[row.Group]) + 1
 			}
-			read.groups[row.Group] = c.Group + 1
+			c.Group = read.groups[row.Group] - 1
+			met.all[c.Group]++
+		} else {
+			s.wrappers = append(s.wrappers, run.firstFailure+int32(position))
 		}
 		if run.cells[position] = c; c.Blocks() {
 			met.blocking[c.Group]++
@@ -142,6 +141,27 @@ func (s *Snapshot) readFailures(run *Run, read reading, met *groupCounter) {
 	for _, position := range run.Unlisted {
 		run.cells[position].bits &^= listed
 	}
+}
+
+// meet returns the number of the group that holds the failures stored under an id.
+func (s *Snapshot) meet(met *groupCounter, id ci.GroupID) int32 {
+	number := Intern(s.byGroup, &met.ids, s.CurrentGroup(id))
+	if len(met.all) < len(met.ids) {
+		met.all, met.blocking = append(met.all, 0), append(met.blocking, 0)
+	}
+	return number
+}
+
+func (s *Snapshot) indexTests() lists {
+	cells, sizes := s.table.cells, make([]int32, s.Len()+1)
+	for i := range cells {
+		sizes[s.Number(cells[i].Test)]++
+	}
+	byTest := s.table.newLists(sizes)
+	for i := range cells {
+		byTest.add(s.Number(cells[i].Test), i)
+	}
+	return byTest
 }
 
 // storedAs returns the group that holds the failures stored under an id, or nil.

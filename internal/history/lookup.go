@@ -79,8 +79,8 @@ func (s *Snapshot) TestsNamed(name string) []TestID {
 // FailuresOfTest returns the failures of every kind under a current test id.
 // A run can hold several, from different suites or steps.
 func (s *Snapshot) FailuresOfTest(id TestID) Failures {
-	if failuresOf, number := s.byTest(), s.Number(id); number > 0 {
-		return failuresOf(int(number) - 1)
+	if byTest, number := s.byTest(), s.Number(id); number > 0 {
+		return byTest.get(number)
 	}
 	return Failures{}
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -131,6 +132,11 @@ func (o *Overlay) CurrentGroup(id ci.GroupID) ci.GroupID { return o.merges.find(
 func (o *Overlay) Parts(id ci.GroupID) []ci.GroupID {
 	id = o.CurrentGroup(id)
 	return append([]ci.GroupID{id}, o.parts[id]...)
+}
+
+// MergesAlike reports whether two overlays merge the same groups, at the same times.
+func (o *Overlay) MergesAlike(other *Overlay) bool {
+	return maps.Equal(o.merges, other.merges) && maps.EqualFunc(o.mergedAt, other.mergedAt, time.Time.Equal)
 }
 
 // MergedAt returns when a person last merged another group into this one, or zero.

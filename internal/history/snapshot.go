@@ -43,7 +43,7 @@ type Snapshot struct {
 	// byGroup holds places in the table.
 	byGroup map[ci.GroupID]int32
 	// byTest goes by the catalog's numbers. Many snapshots are never asked for it.
-	byTest func() func(number int) Failures
+	byTest func() lists
 
 	memos, large, details *cache.Cache[any, any]
 }

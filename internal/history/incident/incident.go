@@ -119,10 +119,10 @@ type place struct {
 }
 
 // PlaceOf returns the index of a counted failure's incident, and its group's role in that.
-func (set *Set) PlaceOf(failure history.Failure) (int, Role) {
-	switch at := set.places[failure.Run.Cells()[failure.Position()].Group]; {
+func (set *Set) PlaceOf(run *history.Run, c *history.Cell) (int, Role) {
+	switch at := set.places[c.Group]; {
 	case at.incident < 0:
-		m := set.memberOf(failure)
+		m := set.memberOf(run.FailureAt(c.Position()))
 		return m.Incident.Index, m.Role
 	case at.consequence:
 		return int(at.incident), Consequence

@@ -12,7 +12,6 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
-	"github.com/flotsam-ci/flotsam/internal/service/query"
 	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
@@ -172,9 +171,9 @@ func joinAssignments(ctx context.Context, e *store.Edit, parts selection, into c
 
 // AliasTest says that a test was renamed, so that its history continues under the new name.
 func (s *Service) AliasTest(ctx context.Context, by By, old, renamed history.TestID) (history.Correction, error) {
-	var current [2]*query.TestDetail
+	var current [2]*history.Test
 	for i, id := range []history.TestID{old, renamed} {
-		test, err := s.q.Test(ctx, id, query.Filter{})
+		test, err := s.q.CurrentTest(ctx, id)
 		if err != nil {
 			return history.Correction{}, err
 		}

@@ -37,14 +37,19 @@ type bugBoard struct {
 	// uncounted is the number of bugs whose older days are still to be counted.
 	uncounted int
 
+	*bugLinks
+
+	// clues is filled on first use, under the lock of the clueCache.
+	clues []bugClues
+}
+
+// bugLinks is the part of a board that no correction but a merge changes.
+type bugLinks struct {
 	// bugs has the newest first. The maps hold places in it.
 	bugs      []knownBug
 	byID      map[int64]int
 	byAddress map[string]int
 	byGroup   map[ci.GroupID]groupBugs
-
-	// clues is filled on first use, under the lock of the clueCache.
-	clues []bugClues
 }
 
 // boardParts is what a board is put together from.
@@ -58,8 +63,17 @@ type boardParts struct {
 	members *bugBoard
 }
 
-func newBoard(parts boardParts, bugs []*history.Bug, uncounted int) *bugBoard {
-	b := &bugBoard{boardParts: parts, uncounted: uncounted, byID: map[int64]int{}, byAddress: map[string]int{}, byGroup: map[ci.GroupID]groupBugs{}}
+// newBoard reuses what it can of the board before, if any.
+func newBoard(last *bugBoard, parts boardParts, bugs []*history.Bug, uncounted int) *bugBoard {
+	b, groups := &bugBoard{boardParts: parts, uncounted: uncounted}, 0
+	if last != nil {
+		if last.list == parts.list && last.states == parts.states && last.members == parts.members && last.overlay.MergesAlike(parts.overlay) {
+			b.bugLinks = last.bugLinks
+			return b
+		}
+		groups = len(last.byGroup)
+	}
+	b.bugLinks = &bugLinks{byID: make(map[int64]int, len(bugs)), byAddress: make(map[string]int, len(bugs)), byGroup: make(map[ci.GroupID]groupBugs, groups)}
 	for _, filed := range bugs {
 		state := parts.states.ByID[filed.ID]
 		if state == nil || state.Of != parts.list.stamps[filed.ID] {

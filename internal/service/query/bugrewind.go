@@ -44,6 +44,6 @@ func (v *view) rewoundBoard(ctx context.Context, live *window) (*bugBoard, error
 			// Groups can have been merged since.
 			then.Causes, states[filed.ID] = slices.Concat(slicex.Map(then.Causes, today.overlay.Parts)...), &then
 		}
-		return newBoard(boardParts{list: today.list, states: &bugStates{ByID: states}, overlay: live.Overlay}, bugs, 0), 1, nil
+		return newBoard(nil, boardParts{list: today.list, states: &bugStates{ByID: states}, overlay: live.Overlay}, bugs, 0), 1, nil
 	})
 }

@@ -136,7 +136,7 @@ func (v *view) renew(ctx context.Context, kept *keptBoard, parts boardParts) (er
 		states.ByID = addTo(maps.Clone(states.ByID), fresh, func(_, state *bugState) *bugState { return state })
 		parts.states = &states
 	}
-	kept.states, kept.board = parts.states, newBoard(parts, bugs, uncounted)
+	kept.states, kept.board = parts.states, newBoard(kept.board, parts, bugs, uncounted)
 	return nil
 }
 

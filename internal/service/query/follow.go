@@ -48,8 +48,8 @@ func (s *Service) keepWarm(ctx context.Context) error {
 	return nil
 }
 
-// Apply runs a write that stores or undoes corrections. Where taking them in is slow, it does that
-// as far as the shift needs before it returns, and meanwhile other readers get the answers from before the write.
+// Apply runs a write that stores or undoes corrections. Where taking them in is slow, it judges the live
+// window anew before it returns, and meanwhile other readers get the answers from before the write.
 func (s *Service) Apply(ctx context.Context, write func() error) error {
 	s.applying.Add(1)
 	defer s.applying.Add(-1)
@@ -59,7 +59,10 @@ func (s *Service) Apply(ctx context.Context, write func() error) error {
 	}
 	if have := s.current.Load(); have != nil && s.slowToBuild(have.edition) {
 		// The write stands whatever happens here, and the next reader would meet the same error.
-		_ = s.catchUp(ctx, (*view).warmQueues)
+		_ = s.catchUp(ctx, func(v *view, ctx context.Context) error {
+			_, err := v.live(ctx)
+			return err
+		})
 	}
 	return nil
 }

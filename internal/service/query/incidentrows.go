@@ -53,14 +53,14 @@ func (in *scope) tallyIncidents() []ranked {
 	rows, impacts := make([]ranked, len(set.Incidents)), make([]history.Impact, len(set.Incidents))
 	// Whoever asks for a label or a SIG wants to see it also where it is a consequence.
 	narrowed := in.filter.Label != "" || in.filter.SIG != ""
-	in.Tally(in.filter, func(f history.Failure) *history.Impact {
+	in.Tally(in.filter, func(run *history.Run, c *history.Cell) *history.Impact {
 		// An aggregated run counts for the cause of its children.
-		if f == f.Run.Cause() {
-			if cause := set.Cause(f.Run); cause != f {
+		if c.Position() == 0 {
+			if cause := set.Cause(run); cause.Exists() && cause.Run != run {
 				return &impacts[set.Of(cause).Index]
 			}
 		}
-		if index, role := set.PlaceOf(f); narrowed || role == incident.Cause {
+		if index, role := set.PlaceOf(run, c); narrowed || role == incident.Cause {
 			return &impacts[index]
 		}
 		return nil

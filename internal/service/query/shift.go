@@ -122,7 +122,14 @@ func (v *view) pastShift(ctx context.Context, q ShiftQuery, filter history.Filte
 }
 
 func (s *Service) newShift(ctx context.Context, q ShiftQuery) (*Shift, error) {
-	d, err := s.shiftScope(ctx, q.Filter)
+	in, err := s.scope(ctx, q.Filter)
+	if err != nil {
+		return nil, err
+	}
+	if err := in.prepareShift(); err != nil {
+		return nil, err
+	}
+	d, err := in.withPeople()
 	if err != nil {
 		return nil, err
 	}
@@ -152,6 +159,18 @@ func (s *Service) newShift(ctx context.Context, q ShiftQuery) (*Shift, error) {
 	outages := d.outages()
 	shift.Outages, err = s.outageItems(ctx, outages[:min(len(outages), DefaultLimit)])
 	return shift, err
+}
+
+// prepareShift works out on two cores what a shift needs of all its runs. Asking for that again costs next to nothing.
+func (in *scope) prepareShift() (err error) {
+	history.Together(func() { in.incidentRows() }, func() {
+		streamsOf(in.Snapshot)
+		_, chartErr := in.chart()
+		_, totalsErr := in.allRunTotals()
+		_, boardErr := in.view.board(in.ctx)
+		err = errors.Join(chartErr, totalsErr, boardErr)
+	})
+	return err
 }
 
 // warmShift works out the first page of the shift ahead of its readers.

@@ -25,7 +25,12 @@ func (s *Service) shiftScope(ctx context.Context, f Filter) (*shiftScope, error)
 	if err != nil {
 		return nil, err
 	}
-	d := &shiftScope{scope: in, shiftStart: in.to.Add(-24 * time.Hour)}
+	return in.withPeople()
+}
+
+func (in *scope) withPeople() (d *shiftScope, err error) {
+	ctx, s := in.ctx, in.view.service
+	d = &shiftScope{scope: in, shiftStart: in.to.Add(-24 * time.Hour)}
 	var moment time.Time
 	if in.view.rewound {
 		moment = in.to

@@ -60,9 +60,9 @@ type TestStep struct {
 }
 
 // findTest returns a test, or the one that it was renamed to. The public can ask only for one that ran within the range.
-func (in *scope) findTest(table *testTable, id history.TestID) (*history.Test, error) {
+func (in *scope) findTest(known *history.Catalog, id history.TestID) (*history.Test, error) {
 	current := in.CurrentTest(id)
-	test := table.Test(current)
+	test := known.Test(current)
 	if test == nil && !IsPublicOnly(in.ctx) {
 		if err := in.learnTests(roaring.BitmapOf(uint32(current))); err != nil {
 			return nil, err
@@ -75,6 +75,15 @@ func (in *scope) findTest(table *testTable, id history.TestID) (*history.Test, e
 	return test, nil
 }
 
+// CurrentTest is Test without how it fared.
+func (s *Service) CurrentTest(ctx context.Context, id history.TestID) (*history.Test, error) {
+	in, err := s.scope(ctx, Filter{})
+	if err != nil {
+		return nil, err
+	}
+	return in.findTest(&in.Catalog, id)
+}
+
 // Test returns a test, or the one that it was renamed to.
 func (s *Service) Test(ctx context.Context, id history.TestID, f Filter) (*TestDetail, error) {
 	in, err := s.scope(ctx, f)
@@ -85,7 +94,7 @@ func (s *Service) Test(ctx context.Context, id history.TestID, f Filter) (*TestD
 	if err != nil {
 		return nil, err
 	}
-	test, err := in.findTest(table, id)
+	test, err := in.findTest(&table.Catalog, id)
 	if errors.Is(err, ErrNotFound) && f.Since == "" && len(in.view.olderWeeks()) > 0 {
 		f.Since = AllTime
 		return s.Test(ctx, id, f)

@@ -45,7 +45,7 @@ func (s *Service) TestRuns(ctx context.Context, id history.TestID, q TestRunsQue
 	if err != nil {
 		return List[TestRun]{}, err
 	}
-	test, err := in.findTest(table, id)
+	test, err := in.findTest(&table.Catalog, id)
 	if err != nil {
 		return List[TestRun]{}, err
 	}

@@ -2,9 +2,6 @@ package query
 
 import (
 	"context"
-	"errors"
-
-	"github.com/flotsam-ci/flotsam/internal/history"
 )
 
 // warm works out what the usual pages need.
@@ -18,36 +15,16 @@ func (v *view) warm(ctx context.Context) error {
 	return v.warmBugs(ctx)
 }
 
-func (v *view) defaultScope(ctx context.Context) (*scope, error) {
+func (v *view) warmPages(ctx context.Context) error {
 	filter, err := Filter{}.resolve(v.now)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return v.scope(ctx, filter, nil)
-}
-
-// warmQueues works out what the shift needs of all incidents, which leaves a reader those on its page.
-func (v *view) warmQueues(ctx context.Context) error {
-	in, err := v.defaultScope(ctx)
+	in, err := v.scope(ctx, filter, nil)
 	if err != nil {
 		return err
 	}
-	history.Together(func() { in.incidentRows() }, func() {
-		streamsOf(in.Snapshot)
-		_, chartErr := in.chart()
-		_, totalsErr := in.allRunTotals()
-		_, boardErr := v.board(ctx)
-		err = errors.Join(chartErr, totalsErr, boardErr)
-	})
-	return err
-}
-
-func (v *view) warmPages(ctx context.Context) error {
-	if err := v.warmQueues(ctx); err != nil {
-		return err
-	}
-	in, err := v.defaultScope(ctx)
-	if err != nil {
+	if err := in.prepareShift(); err != nil {
 		return err
 	}
 	in.warmShift()
