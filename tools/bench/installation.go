@@ -48,6 +48,8 @@ const (
 	rowWrites     = "Any write: p95"
 	rowWhole      = "Any page or endpoint over all days, asked for the first time: p95"
 	rowWholeWarm  = "… warm, over all days"
+	rowMostDays   = "… first, over nine tenths of the days"
+	rowUnsummed   = "… first, over all days with filters that no totals cover"
 	rowAmidRuns   = "20 readers while a run arrives each second: p95"
 	rowLoad       = "… while an ingester reads a backlog at full speed"
 	rowMemory     = "A server's peak memory, searches included"
@@ -73,6 +75,8 @@ var yearRows = []struct {
 	{name: rowWrites, atMost: 100},
 	{name: rowWhole, atMost: 250},
 	{name: rowWholeWarm, atMost: 250},
+	{name: rowMostDays, atMost: 250},
+	{name: rowUnsummed, atMost: 250},
 	{name: rowAmidRuns, atMost: 200, steady: true},
 	{name: rowLoad, atMost: 200, steady: true},
 	{name: rowMessages, atMost: 1000},

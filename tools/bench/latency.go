@@ -34,6 +34,7 @@ const (
 	underLoad   condition = "under load"
 	allDays     condition = "all days, first"
 	allDaysWarm condition = "all days, warm"
+	mostDays    condition = "most days, first"
 	once        condition = "once"
 )
 
@@ -62,8 +63,11 @@ func (in *installation) time(ctx context.Context, when condition, requests ...re
 			continue
 		}
 		sent := r
-		if when == allDays || when == allDaysWarm {
+		switch when {
+		case allDays, allDaysWarm:
 			sent = r.since(in.days + 1)
+		case mostDays:
+			sent = r.since(in.days * 9 / 10)
 		}
 		if took, err := in.send(ctx, sent); err != nil {
 			in.fault(err)
@@ -92,7 +96,10 @@ func (in *installation) timeWarm(ctx context.Context) error {
 func (in *installation) timeAllDays(ctx context.Context) error {
 	in.time(ctx, allDays, ranged...)
 	in.time(ctx, allDaysWarm, slices.Repeat(ranged, writeRounds)...)
-	return errors.Join(in.summarise(ctx, rowWhole, allDays, ranged), in.summarise(ctx, rowWholeWarm, allDaysWarm, ranged))
+	in.time(ctx, mostDays, ranged...)
+	in.time(ctx, allDays, unsummed...)
+	return errors.Join(in.summarise(ctx, rowWhole, allDays, ranged), in.summarise(ctx, rowWholeWarm, allDaysWarm, ranged),
+		in.summarise(ctx, rowMostDays, mostDays, ranged), in.summarise(ctx, rowUnsummed, allDays, unsummed))
 }
 
 // timeAfterNewRun makes each request the first after an upload.
@@ -144,7 +151,8 @@ func (in *installation) ingestArrivals(ctx context.Context) error {
 // and then while an ingester reads a backlog at full speed.
 func (in *installation) timeUnderLoad(ctx context.Context) error {
 	const steady = 30
-	backlog := in.scaled(500)
+	// A server takes new runs in up to 10 s apart, and a shorter backlog could fall between two such times.
+	backlog := in.scaled(1500)
 	fleet := sample.NewFleet(steady+backlog, in.Seed, in.now.Add(time.Minute), time.Hour)
 	err := in.readWhile(ctx, rowAmidRuns, amidRuns, steady, func() (err error) {
 		for i, tick := 0, time.Tick(time.Second); i < steady && err == nil; i++ {
@@ -197,10 +205,10 @@ func (in *installation) readWhile(ctx context.Context, row string, when conditio
 
 // requestTable lays out each request's times.
 func (in *installation) requestTable() string {
-	conditions := []condition{first, warm, afterNewRun, amidRuns, underLoad, allDays, allDaysWarm, once}
+	conditions := []condition{first, warm, afterNewRun, amidRuns, underLoad, allDays, allDaysWarm, mostDays, once}
 	var rows [][]string
 	listed := map[string]bool{}
-	for _, r := range slices.Concat(reads, writes, searches, lastWrites) {
+	for _, r := range slices.Concat(reads, unsummed, writes, searches, lastWrites) {
 		row := []string{"`" + r.line + "`"}
 		for _, when := range conditions {
 			cell := ""

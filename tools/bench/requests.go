@@ -61,6 +61,9 @@ var ranged = slices.Concat(
 		"/tests", "/tests?state=flaky", "/flakes", "/tests/{test}", "/tests/{test}/runs", "/bugs/{bug}/failures"),
 )
 
+// unsummed have filters for which no totals are stored.
+var unsummed = gets("", "/tests?platform=aws", "/jobs?platform=aws", "/?platform=aws&sig=sig-node", "/api/v1/groups?job={job}")
+
 // reads are all the requests that change nothing and search no text.
 var reads = slices.Concat(ranged,
 	gets("", "/?since=2d&platform=aws", "/?until={long-ago}", "/failures/{failure}", "/failures/{failure}/texts/output", "/runs/{run}", "/runs/{run}/log",
