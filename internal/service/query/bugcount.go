@@ -58,12 +58,16 @@ func (v *view) count(ctx context.Context, known *pasts, list *bugList, bugs []*h
 		for ; len(weeks) > 0 && (quick || weightOf(v.between(from, to)) <= v.service.wide/4); weeks = weeks[1:] {
 			to = weeks[0] + segment.Week
 		}
+		giveWay := v.service.noteReaders()
 		window, err := v.restore(ctx, from, to)
 		if err != nil {
 			return nil, err
 		}
 		if err := v.addToTotals(ctx, totals, window, list, bugs); err != nil {
 			return nil, err
+		}
+		if !quick {
+			giveWay(ctx)
 		}
 	}
 	all, stampOf, keys := &pasts{ByID: make(map[int64]past, len(list.bugs))}, v.daysStamper(), make([]store.BugTotalsKey, len(bugs))

@@ -120,14 +120,18 @@ func wake(worker chan struct{}) {
 	}
 }
 
-// noteReaders is for the start of a step of background work. If readers come during the step, the function that it returns leaves them the core for a while.
+// noteReaders is for the start of a step of background work. The function that it returns
+// leaves the cores to readers and corrections for as long as they keep coming, up to a limit.
 func (s *Service) noteReaders() (giveWay func(context.Context)) {
-	began, before := time.Now(), s.questions.Load()
+	const lull, longest = 150 * time.Millisecond, 15
+	began, seen := time.Now(), s.questions.Load()
 	return func(ctx context.Context) {
-		if s.questions.Load() > before {
+		for left := longest * time.Since(began); left > 0 && (s.questions.Load() > seen || s.applying.Load() > 0); left -= lull {
+			seen = s.questions.Load()
 			select {
 			case <-ctx.Done():
-			case <-time.After(5 * time.Since(began)):
+				return
+			case <-time.After(min(left, lull)):
 			}
 		}
 	}

@@ -157,9 +157,11 @@ func (v *view) storeOlder(ctx context.Context) error {
 		if summed.stamps[week] = of.stamps[i]; stored[week] == nil {
 			// The correction can be undone halfway, and the weeks that were stored by then must trail too.
 			v.summed[v.audience()].Store(&summedWeeks{})
+			giveWay := v.service.noteReaders()
 			if err := in.storeWeek(of, i); err != nil {
 				return err
 			}
+			giveWay(ctx)
 		}
 	}
 	in.lastWeek = nil
