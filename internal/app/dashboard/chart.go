@@ -2,6 +2,8 @@ package dashboard
 
 import (
 	"fmt"
+	"html"
+	"html/template"
 	"math"
 	"slices"
 	"strings"
@@ -16,9 +18,10 @@ type chartDrawing struct {
 	Levels []chartTick
 	Days   []chartTick
 	Bands  []chartBox
-	Bars   []chartBar
-	Step   time.Duration
-	Dates  string
+	// Bars is SVG. It has hundreds of boxes, over which a template takes ten times as long.
+	Bars  template.HTML
+	Step  time.Duration
+	Dates string
 }
 
 type chartTick struct {
@@ -27,14 +30,8 @@ type chartTick struct {
 	Minor bool
 }
 
-type chartBar struct {
-	Title string
-	Boxes []chartBox
-}
-
 type chartBox struct {
 	X, Y, Width, Height float64
-	Label               ci.Label
 }
 
 const (
@@ -45,9 +42,13 @@ const (
 	maxDayTicks  = 8
 )
 
-func (b chartBox) Lettered() bool   { return b.Height >= letterHeight }
-func (b chartBox) CentreX() float64 { return b.X + b.Width/2 }
-func (b chartBox) CentreY() float64 { return b.Y + b.Height/2 }
+func (b chartBox) svg(label ci.Label) string {
+	svg := fmt.Sprintf(`<rect class="%s" x="%s" y="%s" width="%s" height="%s" rx="1.5"/>`, html.EscapeString(string(label)), along(b.X), along(b.Y), along(b.Width), along(b.Height))
+	if b.Height >= letterHeight {
+		svg += fmt.Sprintf(`<text class="initial" x="%s" y="%s" dy="3" text-anchor="middle">%s</text>`, along(b.X+b.Width/2), along(b.Y+b.Height/2), html.EscapeString(lookOf(label).Letter))
+	}
+	return svg
+}
 
 func drawChart(chart query.Chart, outages []query.Outage) chartDrawing {
 	drawing := chartDrawing{Step: time.Duration(chart.StepSeconds) * time.Second}
@@ -63,22 +64,24 @@ func drawChart(chart query.Chart, outages []query.Outage) chartDrawing {
 		drawing.Levels = append(drawing.Levels, chartTick{At: plotHeight * (1 - float64(level)/2), Text: ci.Number(level * half)})
 	}
 	slot := 1 / float64(len(totals))
+	var bars strings.Builder
 	for i := range totals {
-		var boxes []chartBox
-		var parts []string
+		var boxes, parts []string
 		top := plotHeight
 		for _, series := range chart.Series {
 			if n := series.Counts[i]; n > 0 {
 				height := plotHeight * ratio(n, 2*half)
 				top -= height
-				boxes = append(boxes, chartBox{(float64(i) + 0.08) * slot, top, 0.84 * slot, height, series.Label})
+				boxes = append(boxes, chartBox{(float64(i) + 0.08) * slot, top, 0.84 * slot, height}.svg(series.Label))
 				parts = append(parts, ci.Number(n)+" "+strings.ToLower(lookOf(series.Label).Name))
 			}
 		}
 		if len(boxes) > 0 {
-			drawing.Bars = append(drawing.Bars, chartBar{stamp(chart.From.Add(time.Duration(i)*drawing.Step)) + ": " + strings.Join(parts, ", "), boxes})
+			title := stamp(chart.From.Add(time.Duration(i)*drawing.Step)) + ": " + strings.Join(parts, ", ")
+			fmt.Fprintf(&bars, "<g><title>%s</title>%s</g>", html.EscapeString(title), strings.Join(boxes, ""))
 		}
 	}
+	drawing.Bars = template.HTML(bars.String())
 	place := func(t time.Time) float64 {
 		return min(1, max(0, t.Sub(chart.From).Seconds()/chart.To.Sub(chart.From).Seconds()))
 	}

@@ -2,9 +2,13 @@ package dashboard
 
 import (
 	"cmp"
+	"fmt"
+	"html"
+	"html/template"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
@@ -44,23 +48,27 @@ type gridDay struct {
 	Columns int
 }
 
-// gridCell has its words ready, since a grid has thousands, and each call in a template is slow.
-type gridCell struct {
-	Passed, Skipped             bool
-	Failure, Class, Title, Mark string
-}
-
-func drawCells(cells []query.Cell) []gridCell {
-	return slicex.Map(cells, func(cell query.Cell) gridCell {
-		if cell.FailureID == 0 {
-			return gridCell{Passed: cell.Outcome == ci.Passed.String(), Skipped: cell.Outcome == ci.Skipped.String()}
+// drawCells writes a row's cells. A grid has thousands, over which a template takes ten times as long.
+func drawCells(cells []query.Cell) template.HTML {
+	var row strings.Builder
+	for _, cell := range cells {
+		switch {
+		case cell.FailureID != 0:
+			look, class := lookOf(cell.Label), string(cell.Label)
+			if cell.Outcome == ci.Flaked.String() {
+				class += " hollow"
+			}
+			fmt.Fprintf(&row, `<td><a class="letter %s" href="/failures/%d" title="%s">%s</a></td>`,
+				html.EscapeString(class), cell.FailureID, html.EscapeString(look.Name+", "+cell.Outcome), html.EscapeString(look.Letter))
+		case cell.Outcome == ci.Passed.String():
+			row.WriteString(`<td class="pass"></td>`)
+		case cell.Outcome == ci.Skipped.String():
+			row.WriteString(`<td class="skip-mark" title="Skipped"></td>`)
+		default:
+			row.WriteString(`<td></td>`)
 		}
-		look, class := lookOf(cell.Label), string(cell.Label)
-		if cell.Outcome == ci.Flaked.String() {
-			class += " hollow"
-		}
-		return gridCell{Failure: strconv.FormatInt(int64(cell.FailureID), 10), Class: class, Title: look.Name + ", " + cell.Outcome, Mark: look.Letter}
-	})
+	}
+	return template.HTML(row.String())
 }
 
 func (s *site) job(w http.ResponseWriter, r *http.Request) error {

@@ -3,7 +3,10 @@ package signature
 import (
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 )
 
 // Clues are what two failures of one fault share, whatever their tests and names.
@@ -14,13 +17,15 @@ type Clues struct {
 	infra    string
 	masked   string
 	findings []string
-	keywords []string
+	// keywords holds their hashes in order, since one failure is held against tens of thousands of others.
+	keywords []uint64
 }
 
 // CluesOf returns a verdict's clues.
 func CluesOf(verdict *ci.Verdict) Clues {
 	clues := Clues{masked: maskedCause(verdict.Cause, verdict.Subject)}
-	if clues.keywords = Keywords(clues.masked); verdict.Label.Infra() && verdict.Confidence.Sure() {
+	clues.keywords = slicex.Map(Keywords(clues.masked), xxhash.Sum64String)
+	if slices.Sort(clues.keywords); verdict.Label.Infra() && verdict.Confidence.Sure() {
 		clues.infra = verdict.Rule
 	}
 	if verdict.Computed {
