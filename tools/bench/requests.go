@@ -54,7 +54,7 @@ var firstOfList = map[string]string{"incident": "/incidents"}
 // ranged are the reads that take since. They are timed on the default window, and over all days.
 var ranged = slices.Concat(
 	gets("", "/", "/?queue=infra", "/?sig=sig-node", "/?platform=aws", "/failures", "/failures?label=infra_timeout",
-		"/groups/{group}", "/groups/{group}/report", "/jobs", "/jobs/{job}", "/runs",
+		"/groups/{group}", "/groups/{group}/report", "/jobs", "/jobs?platform=aws", "/jobs/{job}", "/runs",
 		"/incidents/{incident}", "/incidents/{incident}/report", "/payloads", "/flakes", "/tests", "/tests?q=volume+resize", "/tests/{test}"),
 	gets("/api/v1", "/shift", "/incidents", "/incidents/{incident}", "/payloads", "/outages", "/groups", "/groups/{group}",
 		"/failures", "/failures?limit=500", "/failures?group_id={group}", "/failures?test_id={test}", "/runs", "/jobs", "/grid?job={job}",
@@ -62,7 +62,7 @@ var ranged = slices.Concat(
 )
 
 // unsummed have filters for which no totals are stored.
-var unsummed = gets("", "/tests?platform=aws", "/jobs?platform=aws", "/?platform=aws&sig=sig-node", "/api/v1/groups?job={job}")
+var unsummed = gets("", "/tests?platform=aws", "/?platform=aws&sig=sig-node", "/api/v1/groups?job={job}")
 
 // reads are all the requests that change nothing and search no text.
 var reads = slices.Concat(ranged,

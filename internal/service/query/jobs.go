@@ -109,9 +109,9 @@ func (s *jobSum) weight() int       { return 15 * len(*s) }
 
 var jobSums = keptSum[jobSum, *jobSum]{"jobs", func(week *scope) *jobSum { return new(jobSum(week.jobTotals())) }}
 
-// olderJobs returns the sums of the older weeks for every job, whichever the filter names.
+// olderJobs returns the sums of the older weeks for every job, whichever the filter names, and of whichever platform: that goes by the name.
 func (in *scope) olderJobs() ([]*jobSum, error) {
-	return jobSums.over(in.loosened(func(f *history.Filter) { f.Job, f.JobPart = "", "" }))
+	return jobSums.over(in.loosened(func(f *history.Filter) { f.Job, f.JobPart, f.Platform = "", "", "" }))
 }
 
 // allJobTotals covers the whole range.
@@ -121,7 +121,9 @@ func (in *scope) allJobTotals() (map[string]jobTotals, error) {
 	for _, older := range sums {
 		addTo(all, *older, jobTotals.plus)
 	}
-	maps.DeleteFunc(all, func(job string, _ jobTotals) bool { return !in.filter.HasJob(job) })
+	maps.DeleteFunc(all, func(job string, totals jobTotals) bool {
+		return !in.filter.HasJob(job) || in.filter.Platform != "" && in.filter.Platform != totals.Info.Platform
+	})
 	return all, err
 }
 

@@ -123,6 +123,7 @@ func drawQuestions(random *rand.Rand) []question {
 	}
 	all := []question{{since: plainNow.AddDate(0, 0, -14), until: plainNow}, {Filter: query.Filter{Since: query.AllTime}, until: plainNow}}
 	all = append(all, question{Filter: query.Filter{Since: query.AllTime, Job: "unit"}, until: plainNow, public: true})
+	all = append(all, question{Filter: query.Filter{Since: query.AllTime, Platform: "gcp"}, until: plainNow})
 	for i := range 4 {
 		q := question{public: i%2 == 0, since: at(20 + random.IntN(60)), until: plainNow}
 		if q.Since = q.since.Format(time.RFC3339); i >= 2 {
@@ -135,7 +136,7 @@ func drawQuestions(random *rand.Rand) []question {
 }
 
 func (q question) has(run *plainRun) bool {
-	return !run.Finished.Before(q.since) && run.Finished.Before(q.until) && strings.Contains(run.Job, q.Job) && (!q.public || !run.Private)
+	return !run.Finished.Before(q.since) && run.Finished.Before(q.until) && strings.Contains(run.Job, q.Job) && strings.HasSuffix(run.Job, q.Platform) && (!q.public || !run.Private)
 }
 
 // plainAnswer counts by walking over every run.
@@ -263,7 +264,7 @@ func serviceAnswer(t *testing.T, s *query.Service, q question) (lines []string, 
 	}
 	for _, narrowed := range []query.Filter{{}, {Label: ci.InfraError}, {Platform: "aws"}, {Platform: "gcp", Label: ci.CodeFailure}} {
 		filter := q.Filter
-		filter.Label, filter.Platform = narrowed.Label, narrowed.Platform
+		filter.Label, filter.Platform = narrowed.Label, cmp.Or(q.Platform, narrowed.Platform)
 		shift := got(s.Shift(ctx, query.ShiftQuery{Filter: filter}))
 		judged[fmt.Sprint("shift ", narrowed)] = fmt.Sprint(shift.Runs, shift.FailedRuns, shift.InfraRuns, slicex.Map(shift.Chart.Series, func(series query.ChartSeries) int { return series.Total }))
 		if total := got(s.Failures(ctx, query.FailuresQuery{Filter: filter})).Total; total != listedWhere(func(f query.Failure) bool {
