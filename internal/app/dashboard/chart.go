@@ -18,7 +18,7 @@ type chartDrawing struct {
 	Levels []chartTick
 	Days   []chartTick
 	Bands  []chartBox
-	// Bars is SVG. It has hundreds of boxes, over which a template takes ten times as long.
+	// Bars is SVG. Its hundreds of boxes are slow to write from a template.
 	Bars  template.HTML
 	Step  time.Duration
 	Dates string

@@ -48,7 +48,7 @@ type gridDay struct {
 	Columns int
 }
 
-// drawCells writes a row's cells. A grid has thousands, over which a template takes ten times as long.
+// drawCells writes a row's cells. A grid has thousands, which are slow to write from a template.
 func drawCells(cells []query.Cell) template.HTML {
 	var row strings.Builder
 	for _, cell := range cells {
