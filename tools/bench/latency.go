@@ -153,7 +153,7 @@ func (in *installation) timeUnderLoad(ctx context.Context) error {
 	const steady = 30
 	// A server takes new runs in up to 10 s apart, and a shorter backlog could fall between two such times.
 	backlog := in.scaled(1500)
-	fleet := sample.NewFleet(steady+backlog, in.Seed, in.now.Add(time.Minute), time.Hour)
+	fleet := sample.NewFleet(steady+backlog, in.Seed, in.now, arrivalSpan)
 	err := in.readWhile(ctx, rowAmidRuns, amidRuns, steady, func() (err error) {
 		for i, tick := 0, time.Tick(time.Second); i < steady && err == nil; i++ {
 			<-tick

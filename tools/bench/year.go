@@ -36,6 +36,8 @@ const (
 	rareCause      = 40
 	runsPerCommit  = 20
 	payloadsPerDay = 4
+	// arrivalSpan is left free for the runs that arrive later. Two of one job and second would be one run.
+	arrivalSpan = time.Hour
 )
 
 // model is a fleet's run as triage read it, whole and with its texts cut short.
@@ -102,7 +104,7 @@ type stretch struct {
 
 func (l *lab) newStretch(days int, models map[string][]model) *stretch {
 	s := &stretch{lab: l, days: days, runs: l.scaled(runsOfYear) * days / daysOfYear, bugs: l.scaled(bugsOfYear), models: models}
-	s.fleet = sample.NewFleet(s.runs, l.Seed, l.now, time.Duration(days)*day)
+	s.fleet = sample.NewFleet(s.runs, l.Seed, l.now.Add(-arrivalSpan), time.Duration(days)*day)
 	return s
 }
 
