@@ -85,8 +85,8 @@ func (f Failure) ID() FailureID { return NewFailureID(f.Run.ID, f.stored().Ordin
 
 func (f Failure) stored() *Row { return &f.Run.Stored[f.Position()] }
 
-// storedGroup is the failure's group before any merge.
-func (f Failure) storedGroup() ci.GroupID { return f.Run.Dictionary.Groups[f.stored().Group] }
+// StoredGroup returns the failure's group before any merge.
+func (f Failure) StoredGroup() ci.GroupID { return f.Run.Dictionary.Groups[f.stored().Group] }
 
 // Index returns the failure's place among all of its snapshot's.
 func (f Failure) Index() int32 { return f.Run.firstFailure + int32(f.Position()) }

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -48,6 +47,8 @@ type Overlay struct {
 	// labels goes by a failure's stored group. Each list is oldest first.
 	labels        map[ci.GroupID][]label
 	failureLabels map[FailureID]*Correction
+	// changed holds, by a correction's id, the stored groups that it labelled or gave another id.
+	changed map[int64][]ci.GroupID
 }
 
 // label is a correction that covers a stored group: as it was made, or inherited from the group's predecessor.
@@ -62,7 +63,7 @@ func NewOverlay(curation Curation) *Overlay {
 		successors: curation.Successors, predecessors: map[ci.GroupID][]ci.GroupID{},
 		merges: unions[ci.GroupID]{}, parts: map[ci.GroupID][]ci.GroupID{}, mergedAt: map[ci.GroupID]time.Time{},
 		aliases: unions[TestID]{}, formerly: map[TestID][]TestID{},
-		labels: map[ci.GroupID][]label{}, failureLabels: map[FailureID]*Correction{},
+		labels: map[ci.GroupID][]label{}, failureLabels: map[FailureID]*Correction{}, changed: map[int64][]ci.GroupID{},
 	}
 	for old, successors := range o.successors {
 		for _, successor := range successors {
@@ -88,6 +89,9 @@ func (o *Overlay) apply(c *Correction) {
 	switch {
 	case c.Merge != nil:
 		for _, id := range slices.Concat(o.Lineage(c.Merge.Group), o.Lineage(c.Merge.Into)) {
+			if o.CurrentGroup(id) != o.CurrentGroup(c.Merge.Into) {
+				o.changed[c.ID] = append(o.changed[c.ID], o.Parts(id)...)
+			}
 			o.merge(id, c.Merge.Into)
 		}
 		o.mergedAt[o.CurrentGroup(c.Merge.Into)] = c.At
@@ -98,7 +102,8 @@ func (o *Overlay) apply(c *Correction) {
 			o.failureLabels[c.Relabel.Failure] = c
 		}
 		parts := o.Parts(c.Relabel.Group)
-		for _, id := range reach(o.successors, parts) {
+		o.changed[c.ID] = linked(o.successors, parts)
+		for _, id := range o.changed[c.ID] {
 			o.labels[id] = append(o.labels[id], label{c, !slices.Contains(parts, id)})
 		}
 	}
@@ -143,30 +148,13 @@ func (o *Overlay) MergesAlike(other *Overlay) bool {
 func (o *Overlay) MergedAt(id ci.GroupID) time.Time { return o.mergedAt[o.CurrentGroup(id)] }
 
 // Lineage returns a group's id and those of the groups that newer rules moved its failures to, the nearest and largest first.
-func (o *Overlay) Lineage(id ci.GroupID) []ci.GroupID { return reach(o.successors, []ci.GroupID{id}) }
+func (o *Overlay) Lineage(id ci.GroupID) []ci.GroupID { return linked(o.successors, []ci.GroupID{id}) }
 
 // Ancestry returns every stored id under which a group's cause has been seen.
-func (o *Overlay) Ancestry(id ci.GroupID) []ci.GroupID { return reach(o.predecessors, o.Parts(id)) }
+func (o *Overlay) Ancestry(id ci.GroupID) []ci.GroupID { return linked(o.predecessors, o.Parts(id)) }
 
-// Touched returns the stored groups whose failures a correction can change.
-func (o *Overlay) Touched(c *Correction) (ids []ci.GroupID) {
-	var named []ci.GroupID
-	switch merge := cmp.Or(c.Merge, c.Join); {
-	case merge != nil:
-		named = []ci.GroupID{merge.Group, merge.Into}
-	case c.Relabel != nil:
-		named = []ci.GroupID{c.Relabel.Group}
-	case c.Split != nil:
-		named = []ci.GroupID{c.Split.Group}
-	}
-	for _, id := range named {
-		ids = append(ids, reach(o.successors, o.Parts(id))...)
-	}
-	return ids
-}
-
-// reach returns ids and all that their links lead to. Links may run in circles.
-func reach(links map[ci.GroupID][]ci.GroupID, ids []ci.GroupID) []ci.GroupID {
+// linked returns ids and all that their links lead to. Links may run in circles.
+func linked(links map[ci.GroupID][]ci.GroupID, ids []ci.GroupID) []ci.GroupID {
 	if !slices.ContainsFunc(ids, func(id ci.GroupID) bool { return links[id] != nil }) {
 		return ids
 	}

@@ -27,7 +27,7 @@ func (s *Snapshot) relabel() {
 func (s *Snapshot) CorrectionOf(failure Failure) *Correction {
 	failure = failure.Inner()
 	var chosen label
-	for _, older := range slices.Backward(s.labels[failure.storedGroup()]) {
+	for _, older := range slices.Backward(s.labels[failure.StoredGroup()]) {
 		if !s.covers(older.Relabel, failure) {
 			continue
 		}

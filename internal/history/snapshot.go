@@ -177,9 +177,9 @@ func hasRealPart(group *Group) bool {
 	excusedBy := map[ci.GroupID]int{}
 	for failure := range group.Failures.All() {
 		if failure.Infra() {
-			excusedBy[failure.storedGroup()]++
+			excusedBy[failure.StoredGroup()]++
 		} else {
-			excusedBy[failure.storedGroup()]--
+			excusedBy[failure.StoredGroup()]--
 		}
 	}
 	for _, margin := range excusedBy {

@@ -72,6 +72,7 @@ func (s *Store) pruneIndexes(ctx context.Context) error {
 	batch.Queue(`DELETE FROM segment_keys WHERE marks & $1 = 0 AND NOT EXISTS (SELECT FROM groups WHERE id = key)`, int16(segment.Stored))
 	batch.Queue(`DELETE FROM week_totals WHERE week = ANY(ARRAY(
 		SELECT week FROM week_totals WHERE kind = 0 AND NOT EXISTS (SELECT FROM segments WHERE day BETWEEN week AND week + 6)))`)
+	batch.Queue(`DELETE FROM bug_weeks WHERE NOT EXISTS (SELECT FROM segments WHERE day BETWEEN week AND week + 6)`)
 	batch.Queue(`DELETE FROM totals WHERE day <> 0 AND NOT EXISTS (SELECT FROM segments WHERE day BETWEEN totals.day AND totals.day + 6)`)
 	return s.pool.SendBatch(ctx, batch).Close()
 }

@@ -4,13 +4,11 @@ package bug
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
-	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
 )
 
@@ -34,7 +32,7 @@ type Evidence struct {
 	cause *cause
 	// own are the Failures that have the bug's cause, and sinceFix those of them in runs with the fix, proven or not.
 	own, sinceFix history.Failures
-	groups        func() map[ci.GroupID]GroupTotals
+	counted       func() countedGroups
 	runs          func() *runCounts
 }
 
@@ -130,7 +128,7 @@ func Gather(s *history.Snapshot, bug *history.Bug, found Found, past *Totals) *E
 	matched.Sort()
 
 	e := &Evidence{Bug: bug, Past: cmp.Or(past, &Totals{}), snapshot: s, named: found.Tests}
-	e.groups, e.runs, e.Hits = sync.OnceValue(e.countGroups), sync.OnceValue(e.countRuns), sync.OnceValue(e.hits)
+	e.counted, e.runs, e.Hits = sync.OnceValue(e.countGroups), sync.OnceValue(e.countRuns), sync.OnceValue(e.hits)
 	sideOf := sides(&bug.Fix)
 	// An aggregator repeats other runs, so its word counts only where none of those has the bug.
 	onlyAggregated := !e.Past.InPlainRuns && !matched.Any(func(f history.Failure) bool { return f.Run.JudgesTests() })
@@ -187,50 +185,3 @@ func commonPulls(some []ci.PullRef, failures history.Failures) []ci.PullRef {
 	}
 	return common
 }
-
-func (e *Evidence) countGroups() map[ci.GroupID]GroupTotals {
-	groups := make(map[ci.GroupID]GroupTotals, len(e.Past.Groups))
-	maps.Copy(groups, e.Past.Groups)
-	// places goes by the snapshot's groups, and counts from 1.
-	places := make([]int32, len(e.snapshot.Groups))
-	var ids []ci.GroupID
-	var here []GroupTotals
-	for failure := range e.Failures.All() {
-		named := e.cause.names(failure)
-		// A group that holds only wrappers is no cause.
-		if failure.Group.Failures.Len() == 0 || !named && !e.cause.explains(failure) {
-			continue
-		}
-		if places[failure.Group.Index] == 0 {
-			ids, here = append(ids, failure.Group.ID), append(here, GroupTotals{})
-			places[failure.Group.Index] = int32(len(here))
-		}
-		group := &here[places[failure.Group.Index]-1]
-		group.Failures, group.Known = group.Failures+1, group.Known || named || failure.Run.Started.Before(e.Bug.CreatedAt)
-		if group.Example == 0 && !failure.Run.Expired {
-			group.Example = failure.Inner().ID()
-		}
-	}
-	for i, id := range ids {
-		// The newer example goes first, since retention may have taken the older.
-		group, past := here[i], groups[id]
-		groups[id] = GroupTotals{group.Failures + past.Failures, group.Known || past.Known, cmp.Or(group.Example, past.Example)}
-	}
-	return groups
-}
-
-// Causes returns the groups that the bug is about, the largest first. It leaves out one that first showed after
-// the bug was filed, unless the match names a cause: a bug on a test must not hide the test's next fault.
-func (e *Evidence) Causes() []ci.GroupID {
-	groups := e.groups()
-	causes := slices.SortedFunc(maps.Keys(groups), func(a, b ci.GroupID) int {
-		return cmp.Or(cmp.Compare(groups[b].Failures, groups[a].Failures), cmp.Compare(a, b))
-	})
-	if known := slicex.Filter(causes, func(id ci.GroupID) bool { return groups[id].Known }); len(known) > 0 {
-		return known
-	}
-	return causes
-}
-
-// ExampleOf returns a failure that the bug has in one of its Causes, or 0.
-func (e *Evidence) ExampleOf(cause ci.GroupID) history.FailureID { return e.groups()[cause].Example }

@@ -27,6 +27,8 @@ type Totals struct {
 	Matched []ci.GroupID
 	Before  BeforeFix
 	Groups  map[ci.GroupID]GroupTotals
+	// Showings covers the Groups.
+	Showings Showings
 	// Own counts the failures that have the bug's cause.
 	Own       int
 	OwnByTest map[history.TestID]int
@@ -128,6 +130,7 @@ func (e *Evidence) Totals() *Totals {
 		Jobs:      e.runs().jobs, Versioned: e.runs().versioned, Aggregators: e.aggregators(), Milestones: e.Milestones(),
 		InPlainRuns: e.Past.InPlainRuns || e.Failures.Any(func(f history.Failure) bool { return f.Run.JudgesTests() }),
 	}
+	t.Showings = e.showings(t.Groups, e.Past.Showings)
 	matched := map[ci.GroupID]int{}
 	for _, id := range e.Past.Matched {
 		matched[id] = e.Past.Failures

@@ -1,8 +1,10 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"math"
 	"runtime"
 	"slices"
 
@@ -26,14 +28,19 @@ func (v *view) countBugs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !v.quickToCount() && len(v.stale(known, list, list.bugs)) > 0 {
+	stale, err := v.stale(ctx, known, list, list.bugs)
+	if err == nil && len(stale) > 0 && !v.quickToCount() {
 		// Another server may have counted them meanwhile.
 		if known, err = v.storedPasts(ctx); err != nil {
 			return err
 		}
 		v.keptPasts().Store(known)
+		stale, err = v.stale(ctx, known, list, list.bugs)
 	}
-	for bugs := range slices.Chunk(v.stale(known, list, list.bugs), countedAtOnce) {
+	if err != nil {
+		return err
+	}
+	for bugs := range slices.Chunk(stale, countedAtOnce) {
 		if known, err = v.count(ctx, known, list, bugs); err != nil {
 			return err
 		}
@@ -45,40 +52,29 @@ func (v *view) countBugs(ctx context.Context) error {
 // countedAtOnce bounds the totals that are in memory while they are counted, each up to 60 KB.
 const countedAtOnce = 500
 
-// count returns the known totals of the list's bugs, with those of some brought up to date. Unless the
-// older weeks are quick to count, it reads them a few at a time, oldest first, and stores the outcome.
+// count returns the known totals of the list's bugs, with those of some brought up to date.
 func (v *view) count(ctx context.Context, known *pasts, list *bugList, bugs []*history.Bug) (*pasts, error) {
-	quick := v.quickToCount()
-	totals, weeks, err := v.leftToCount(ctx, known, list, bugs)
+	stampOf, err := v.daysStamper(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for slices.Reverse(weeks); len(weeks) > 0; {
-		from, to := weeks[0], weeks[0]
-		for ; len(weeks) > 0 && (quick || weightOf(v.between(from, to)) <= v.service.wide/4); weeks = weeks[1:] {
-			to = weeks[0] + segment.Week
-		}
-		giveWay := v.service.noteReaders()
-		window, err := v.restore(ctx, from, to)
-		if err != nil {
-			return nil, err
-		}
-		if err := v.addToTotals(ctx, totals, window, list, bugs); err != nil {
-			return nil, err
-		}
-		if !quick {
-			giveWay(ctx)
-		}
+	quick, countOlder := v.quickToCount(), v.countByWeek
+	if quick {
+		countOlder = v.countAtOnce
 	}
-	all, stampOf, keys := &pasts{ByID: make(map[int64]past, len(list.bugs))}, v.daysStamper(), make([]store.BugTotalsKey, len(bugs))
+	totals, err := countOlder(ctx, list, bugs)
+	if err != nil {
+		return nil, err
+	}
+	all := &pasts{ByID: make(map[int64]past, len(list.bugs))}
 	maps.Copy(all.ByID, known.ByID)
 	maps.DeleteFunc(all.ByID, func(id int64, _ past) bool { return list.stamps[id] == 0 })
 	for i, filed := range bugs {
-		counted := past{Matched: totals[i].Matched, Bug: list.stamps[filed.ID], Until: v.liveFrom}
-		if counted.Days = stampOf(filed, counted); quick {
+		counted := past{Matched: totals[i].Matched, Bug: list.stamps[filed.ID], Days: stampOf(filed, totals[i].Matched, v.liveFrom), Until: v.liveFrom}
+		if quick {
 			counted.totals = totals[i]
 		}
-		all.ByID[filed.ID], keys[i] = counted, counted.key(filed.ID)
+		all.ByID[filed.ID] = counted
 	}
 	for id, counted := range all.ByID {
 		all.Stamp += counted.Days.with(id, int64(counted.Bug))
@@ -86,72 +82,115 @@ func (v *view) count(ctx context.Context, known *pasts, list *bugList, bugs []*h
 	if quick {
 		return all, nil
 	}
-	if err := v.service.store.SaveBugTotals(ctx, v.public, keys, totals); err != nil {
-		return nil, err
-	}
 	return all, store.SaveTotals(ctx, v.service.store, v.pastsKey(), totalsVersion, all)
 }
 
-// leftToCount returns the totals to start from and the weeks to add, newest first. Each Monday
-// a week leaves the live window, and totals that still hold need only that one.
-func (v *view) leftToCount(ctx context.Context, known *pasts, list *bugList, bugs []*history.Bug) ([]*bug.Totals, []segment.Day, error) {
-	until, stampOf := known.ByID[bugs[0].ID].Until, v.daysStamper()
-	if !v.quickToCount() && until < v.liveFrom && !slices.ContainsFunc(bugs, func(filed *history.Bug) bool {
-		earlier := known.ByID[filed.ID]
-		return earlier.Until != until || earlier.Days != stampOf(filed, earlier)
-	}) {
-		if totals, err := v.knownTotals(ctx, known, list, bugs); err != nil || !slices.Contains(totals, nil) {
-			return totals, slicex.Filter(v.olderWeeks(), func(week segment.Day) bool { return week >= until }), err
-		}
+// countAtOnce reads all older weeks as one window.
+func (v *view) countAtOnce(ctx context.Context, list *bugList, bugs []*history.Bug) ([]*bug.Totals, error) {
+	totals, weeks := slices.Repeat([]*bug.Totals{noPast}, len(bugs)), v.olderWeeks()
+	if len(weeks) == 0 {
+		return totals, nil
 	}
-	return slices.Repeat([]*bug.Totals{noPast}, len(bugs)), v.olderWeeks(), nil
+	window, err := v.restore(ctx, weeks[len(weeks)-1], weeks[0]+segment.Week)
+	if err == nil {
+		_, err = v.addToTotals(ctx, totals, window, list, bugs)
+	}
+	return totals, err
 }
 
-// addToTotals moves each bug's totals on by a window's days.
-func (v *view) addToTotals(ctx context.Context, totals []*bug.Totals, in *window, list *bugList, bugs []*history.Bug) error {
-	week, err := v.gatherer(ctx, in, list, bugs...)
+// countByWeek goes on from each bug's newest stored totals that still hold, and stores those that it passes.
+func (v *view) countByWeek(ctx context.Context, list *bugList, bugs []*history.Bug) ([]*bug.Totals, error) {
+	stampOf, err := v.daysStamper(ctx)
+	if err != nil {
+		return nil, err
+	}
+	byID := map[int64]*history.Bug{}
+	for _, filed := range bugs {
+		byID[filed.ID] = filed
+	}
+	reached, err := v.service.store.NewestBugTotals(ctx, v.public, slicex.Map(bugs, list.keyOf), math.MinInt32, v.liveFrom, func(found store.BugTotals) bool {
+		return stamp(found.Days) == stampOf(byID[found.Bug], found.Matched, found.Until)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, filed := range bugs {
+		reached[filed.ID] = cmp.Or(reached[filed.ID], store.BugTotals{Until: math.MinInt32, Totals: noPast})
+	}
+	totalsOf := func(filed *history.Bug) *bug.Totals { return reached[filed.ID].Totals }
+	weeks := v.olderWeeks()
+	slices.Reverse(weeks)
+	kept := keptMondays(weeks[0], v.liveFrom)
+	for _, until := range kept {
+		behind := slicex.Filter(bugs, func(filed *history.Bug) bool { return reached[filed.ID].Until < until })
+		for ; len(weeks) > 0 && weeks[0] < until; weeks = weeks[1:] {
+			some := slicex.Filter(behind, func(filed *history.Bug) bool { return reached[filed.ID].Until <= weeks[0] })
+			totals := slicex.Map(some, totalsOf)
+			if err := v.countWeek(ctx, weeks[0], totals, list, some); err != nil {
+				return nil, err
+			}
+			for i, filed := range some {
+				reached[filed.ID] = store.BugTotals{Until: weeks[0] + segment.Week, Totals: totals[i]}
+			}
+		}
+		var thinTo []segment.Day
+		if until == v.liveFrom {
+			// Readers have last week's totals until now.
+			thinTo = kept
+		}
+		if err := v.service.store.SaveBugTotals(ctx, v.public, slicex.Map(behind, func(filed *history.Bug) store.BugTotals {
+			totals := totalsOf(filed)
+			return store.BugTotals{BugKey: list.keyOf(filed), Until: until, Days: uint64(stampOf(filed, totals.Matched, until)), Totals: totals}
+		}), thinTo); err != nil {
+			return nil, err
+		}
+	}
+	return slicex.Map(bugs, totalsOf), nil
+}
+
+// keptMondays returns those after one and up to the last whose totals stay stored, oldest first. They thin out with age, so that
+// a year has six or so, and a change is counted from at most three times as far back as it reaches. One that is left out never returns.
+func keptMondays(after, last segment.Day) (kept []segment.Day) {
+	for monday := after + segment.Week; monday <= last; monday += segment.Week {
+		if number := monday / segment.Week; (last-monday)/segment.Week <= 2*(number&-number) {
+			kept = append(kept, monday)
+		}
+	}
+	return kept
+}
+
+// countWeek moves some bugs' totals on by an older week, and stores their causes in it.
+func (v *view) countWeek(ctx context.Context, week segment.Day, totals []*bug.Totals, list *bugList, bugs []*history.Bug) error {
+	if len(bugs) == 0 {
+		return nil
+	}
+	defer v.service.noteReaders()(ctx)
+	window, err := v.restore(ctx, week, week+segment.Week)
 	if err != nil {
 		return err
 	}
+	causes, err := v.addToTotals(ctx, totals, window, list, bugs)
+	if err != nil {
+		return err
+	}
+	return v.service.store.SaveBugWeek(ctx, week, v.public, slicex.Map(bugs, list.keyOf), causes)
+}
+
+// addToTotals moves each bug's totals on by a window's days, and returns its causes there.
+func (v *view) addToTotals(ctx context.Context, totals []*bug.Totals, in *window, list *bugList, bugs []*history.Bug) ([]bug.Showings, error) {
+	week, err := v.gatherer(ctx, in, list, bugs...)
+	if err != nil {
+		return nil, err
+	}
+	causes := make([]bug.Showings, len(bugs))
 	var counters errgroup.Group
 	counters.SetLimit(runtime.GOMAXPROCS(0))
 	for i, filed := range bugs {
 		counters.Go(func() error {
-			totals[i] = week.gather(filed, totals[i]).Totals()
+			evidence := week.gather(filed, totals[i])
+			totals[i], causes[i] = evidence.Totals(), evidence.NewShowings()
 			return ctx.Err()
 		})
 	}
-	return counters.Wait()
-}
-
-// CitedRuns returns the runs that bugs cite, which retention keeps: each bug's first failure and its
-// examples. It also stores every bug's matches, which must happen while the texts exist. It reads
-// a week at a time and judges each by itself, so it needs neither a live window nor the job configuration.
-func (s *Service) CitedRuns(ctx context.Context) ([]history.RunID, error) {
-	v, err := s.view(ctx, 0)
-	if err != nil {
-		return nil, err
-	}
-	list, err := v.bugList(ctx)
-	if err != nil {
-		return nil, err
-	}
-	totals := slices.Repeat([]*bug.Totals{noPast}, len(list.bugs))
-	for _, week := range slices.Compact(slicex.Map(v.days, func(day segment.Summary) segment.Day { return day.Day.Monday() })) {
-		window, err := v.build(ctx, week, week+segment.Week, v.overlay.Judge)
-		if err != nil {
-			return nil, err
-		}
-		if err := v.addToTotals(ctx, totals, window, list, list.bugs); err != nil {
-			return nil, err
-		}
-	}
-	cited := map[history.RunID]bool{}
-	for _, summary := range totals {
-		for _, id := range slices.Concat(summary.Examples, summary.RecurrenceExamples, []history.FailureID{summary.Earliest}) {
-			cited[id.Run()] = true
-		}
-	}
-	delete(cited, 0)
-	return slices.Sorted(maps.Keys(cited)), nil
+	return causes, counters.Wait()
 }

@@ -32,22 +32,24 @@ type past struct {
 	Until     segment.Day
 }
 
-func (p past) key(id int64) store.BugTotalsKey {
-	return store.BugTotalsKey{Bug: id, Stamp: uint64(p.Bug.with(totalsVersion, int64(p.Until)))}
+// keyOf names what is stored of a bug as it stands in the list.
+func (l *bugList) keyOf(filed *history.Bug) store.BugKey {
+	return store.BugKey{Bug: filed.ID, Stamp: uint64(l.stamps[filed.ID].with(totalsVersion))}
 }
 
 // knownTotals returns the bugs' totals as they were last counted, or nil for one whose match or fix has changed since.
 func (v *view) knownTotals(ctx context.Context, all *pasts, list *bugList, bugs []*history.Bug) ([]*bug.Totals, error) {
-	var keys []store.BugTotalsKey
+	var keys []store.BugKey
+	from, to := noEnd, segment.Day(0)
 	for _, filed := range bugs {
 		if known := all.ByID[filed.ID]; known.totals == nil && known.Bug == list.stamps[filed.ID] {
-			keys = append(keys, known.key(filed.ID))
+			keys, from, to = append(keys, list.keyOf(filed)), min(from, known.Until), max(to, known.Until)
 		}
 	}
-	stored, err := v.service.store.BugTotals(ctx, v.public, keys)
+	stored, err := v.service.store.NewestBugTotals(ctx, v.public, keys, from, to, func(found store.BugTotals) bool { return found.Until == all.ByID[found.Bug].Until })
 	return slicex.Map(bugs, func(filed *history.Bug) *bug.Totals {
 		if known := all.ByID[filed.ID]; known.Bug == list.stamps[filed.ID] {
-			return cmp.Or(known.totals, stored[filed.ID])
+			return cmp.Or(known.totals, stored[filed.ID].Totals)
 		}
 		return nil
 	}), err
@@ -70,26 +72,28 @@ func (v *view) stampBefore(until segment.Day) stamp {
 	return s
 }
 
-// daysStamper returns a function that adds to stampBefore the corrections on a bug's own groups.
-func (v *view) daysStamper() func(*history.Bug, past) stamp {
-	before, touching := map[segment.Day]stamp{}, map[ci.GroupID]stamp{}
-	for _, c := range v.overlay.Corrections() {
-		for _, id := range v.overlay.Touched(&c) {
-			touching[id] = touching[id].with(c.ID)
+// daysStamper adds to stampBefore the corrections on the groups that a bug names or has matched. It is not safe for concurrent use.
+type daysStamper func(filed *history.Bug, matched []ci.GroupID, until segment.Day) stamp
+
+func (v *view) daysStamper(ctx context.Context) (daysStamper, error) {
+	before := map[segment.Day]stamp{}
+	corrected, err := v.correctedGroups(ctx)
+	return func(filed *history.Bug, matched []ci.GroupID, until segment.Day) stamp {
+		if before[until] == 0 {
+			before[until] = v.stampBefore(until)
 		}
-	}
-	return func(filed *history.Bug, known past) stamp {
-		if before[known.Until] == 0 {
-			before[known.Until] = v.stampBefore(known.Until)
-		}
-		sum := touching[filed.Match.Group]
-		for _, ids := range [...][]ci.GroupID{filed.Groups, known.Matched} {
-			for _, id := range ids {
-				sum += touching[id]
+		var sum stamp
+		for _, ids := range [...][]ci.GroupID{{filed.Match.Group}, filed.Groups, matched} {
+			for i := 0; len(corrected) > 0 && i < len(ids); i++ {
+				for _, change := range corrected[ids[i]] {
+					if change.first < until {
+						sum += change.stamp
+					}
+				}
 			}
 		}
-		return before[known.Until].with(int64(sum))
-	}
+		return before[until].with(int64(sum))
+	}, err
 }
 
 // totalsOf returns each bug's totals. Those that are a little out of date will do until they are counted again.
@@ -110,15 +114,15 @@ func (v *view) totalsOf(ctx context.Context, all *pasts, list *bugList, bugs ...
 }
 
 // stale returns the bugs whose totals are missing or out of date.
-func (v *view) stale(all *pasts, list *bugList, bugs []*history.Bug) []*history.Bug {
-	if len(v.between(math.MinInt32, v.liveFrom)) == 0 {
-		return nil
+func (v *view) stale(ctx context.Context, all *pasts, list *bugList, bugs []*history.Bug) ([]*history.Bug, error) {
+	if len(bugs) == 0 || len(v.between(math.MinInt32, v.liveFrom)) == 0 {
+		return nil, nil
 	}
-	stampOf := v.daysStamper()
+	stampOf, err := v.daysStamper(ctx)
 	return slicex.Filter(bugs, func(filed *history.Bug) bool {
 		known := all.ByID[filed.ID]
-		return known.Bug != list.stamps[filed.ID] || known.Until != v.liveFrom || known.Days != stampOf(filed, known)
-	})
+		return known.Bug != list.stamps[filed.ID] || known.Until != v.liveFrom || known.Days != stampOf(filed, known.Matched, known.Until)
+	}), err
 }
 
 // quickToCount reports whether the days before the live window are so few that a request may count them.
@@ -142,7 +146,8 @@ func (v *view) pastsOf(ctx context.Context, list *bugList, bugs []*history.Bug) 
 	if err != nil {
 		return nil, 0, err
 	}
-	return all, len(v.stale(all, list, bugs)), nil
+	stale, err := v.stale(ctx, all, list, bugs)
+	return all, len(stale), err
 }
 
 func (v *view) pastsKey() store.TotalsKey { return store.TotalsKey{Kind: "bugs", Public: v.public} }

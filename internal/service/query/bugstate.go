@@ -36,6 +36,7 @@ type bugState struct {
 	// Causes has the largest first, and CauseExamples a failure of each of the first few.
 	Causes        []ci.GroupID
 	CauseExamples []history.FailureID
+	Showings      bug.Showings
 	ByJob         []JobCount
 	ByTest        []testFailures
 	// These are oldest first.
@@ -60,7 +61,7 @@ func newBugState(e *bug.Evidence, tests *history.Catalog, now time.Time) *bugSta
 	summary, causes := e.Summary(), e.Causes()
 	state := &bugState{
 		BugFigures: newBugFigures(e, summary.Counts, now), Milestones: e.Milestones(),
-		Causes: causes, CauseExamples: slicex.Map(causes[:min(len(causes), maxCompared)], e.ExampleOf),
+		Causes: causes, CauseExamples: slicex.Map(causes[:min(len(causes), maxCompared)], e.ExampleOf), Showings: e.Showings(),
 		Examples: summary.Examples, RecurrenceExamples: summary.RecurrenceExamples, OtherExamples: summary.OtherExamples,
 	}
 	for job, failures := range summary.ByJob {

@@ -2,9 +2,6 @@ package query
 
 import (
 	"context"
-	"maps"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/history"
@@ -69,30 +66,6 @@ func (v *view) stretches(ctx context.Context, weeks []segment.Day, filter histor
 		all[i].stamp = all[i].stampOfFirst(len(all[i].weeks))
 	}
 	return all, err
-}
-
-// correctedWeeks returns a stamp of the corrections that touch each older week's groups, so that the others leave its totals alone.
-func (v *view) correctedWeeks(ctx context.Context) (map[segment.Day]stamp, error) {
-	type key struct{ rewound bool }
-	current := stamp(v.windowStamp(math.MinInt32, v.liveFrom))
-	for _, c := range v.overlay.Corrections() {
-		current = current.with(c.ID)
-	}
-	return remembered(v.sums, key{v.rewound}, current, func() (map[segment.Day]stamp, int, error) {
-		touching := map[segment.Key]stamp{}
-		for _, c := range v.overlay.Corrections() {
-			for _, id := range v.overlay.Touched(&c) {
-				touching[segment.GroupKey(id)] = touching[segment.GroupKey(id)].with(c.ID)
-			}
-		}
-		days, err := v.service.store.DaysOf(ctx, slices.Collect(maps.Keys(touching)), false)
-		weeks := map[segment.Day]stamp{}
-		for _, day := range days {
-			// A sum, since the order of one day's rows is open.
-			weeks[day.Day.Monday()] += touching[day.Key].with(int64(day.Key), int64(day.Day))
-		}
-		return weeks, 1 + len(weeks), err
-	})
 }
 
 func remembered[Key comparable, Answer any](in *cache.Cache[any, any], key Key, stamp stamp, compute func() (Answer, int, error)) (Answer, error) {

@@ -156,7 +156,7 @@ func weekStamp(runs, corrections stamp) stamp { return runs&runsPart | correctio
 func (s stamp) sameRuns(other stamp) bool { return s&runsPart == other&runsPart }
 
 // totalsVersion must rise with every change to how seals, weekly totals or bugs' totals are worked out or packed.
-const totalsVersion = 4
+const totalsVersion = 5
 
 // daysStamp covers the runs of some days, and the configuration that they are read under.
 func (v *view) daysStamp(from, to segment.Day) stamp {
