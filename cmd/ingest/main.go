@@ -37,6 +37,7 @@ func withIngester(ctx context.Context, shared *program.Flags, flags ingest.Flags
 	}
 	tuneCollector()
 	return shared.WithStore(ctx, func(db *store.Store) error {
+		program.YieldCores()
 		return use(ingest.New(db, triager, ingest.Options{Flags: flags, RuleFiles: shared.Rules}), db)
 	})
 }

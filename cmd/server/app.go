@@ -60,7 +60,10 @@ func (a *app) wire(ctx context.Context, db *store.Store) error {
 		}
 	}
 
-	ingester := ingest.New(db, a.triager, ingest.Options{Flags: a.Reading, RuleFiles: a.ruleFiles, History: questions, Logger: a.logger})
+	a.routes.Turns = server.NewTurns()
+	ingester := ingest.New(db, a.triager, ingest.Options{
+		Flags: a.Reading, RuleFiles: a.ruleFiles, History: questions, GiveWay: a.routes.Turns.GiveWay, Logger: a.logger,
+	})
 	watcher, err := ingester.Watch(ctx, a.Source, a.Watching)
 	if err != nil {
 		return err

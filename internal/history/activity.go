@@ -18,17 +18,22 @@ const (
 	stuckRuns = 3
 )
 
-// StoppedAt returns when the group came to count as stopped, and false if it has not.
-// Only later runs of its job show that, so a stalled ingester stops nothing.
-func (s *Snapshot) StoppedAt(impact *Impact) (time.Time, bool) {
+// QuietUntil returns when the group comes to count as stopped, if its job goes on without it.
+func (h *Harm) QuietUntil() time.Time {
 	quiet := loneQuiet
-	if impact.Runs > 1 {
-		quiet = max(minQuiet, time.Duration(quietGaps*(impact.LastSeen-impact.FirstSeen)/int64(impact.Runs-1))*time.Second)
+	if h.Runs > 1 {
+		quiet = max(minQuiet, time.Duration(quietGaps*(h.LastSeen-h.FirstSeen)/int64(h.Runs-1))*time.Second)
 	}
-	at := time.Unix(impact.LastSeen, 0).Add(quiet)
+	return time.Unix(h.LastSeen, 0).Add(quiet)
+}
+
+// Stopped reports whether the group has stayed away for that long.
+// Only later runs of its job show that, so a stalled ingester stops nothing.
+func (s *Snapshot) Stopped(impact *Impact) bool {
+	at := impact.QuietUntil()
 	if impact.Last == nil {
 		// It was last seen before the snapshot's days.
-		return at, slices.ContainsFunc(s.Runs[max(0, len(s.Runs)-stuckRuns):], func(run *Run) bool { return !run.Misdated && run.Started.After(at) })
+		return slices.ContainsFunc(s.Runs[max(0, len(s.Runs)-stuckRuns):], func(run *Run) bool { return !run.Misdated && run.Started.After(at) })
 	}
 	for _, run := range slices.Backward(s.RunsOfJob(impact.Last.Job)) {
 		if run.Started.Before(at) {
@@ -36,10 +41,10 @@ func (s *Snapshot) StoppedAt(impact *Impact) (time.Time, bool) {
 		}
 		// A run that was cancelled, or died before its tests, had no chance to show the cause.
 		if cause := run.Cause(); run.Conclusive() && run.Result != ci.RunUnknown && (!cause.Exists() || cause.Stage == ci.StageTest) {
-			return at, true
+			return true
 		}
 	}
-	return at, false
+	return false
 }
 
 // Holding counts, for each group, the jobs whose last few runs it all explains.

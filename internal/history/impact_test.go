@@ -107,8 +107,7 @@ func TestACauseStopsOnlyOnceItsJobHasGoneOnWithoutIt(t *testing.T) {
 	w.Periodic("a", 10, historytest.Assertion(1))
 	stopped := func() bool {
 		s := w.Snapshot()
-		_, stopped := s.StoppedAt(s.ImpactOf(s.Group(1), history.Filter{}))
-		return stopped
+		return s.Stopped(s.ImpactOf(s.Group(1), history.Filter{}))
 	}
 	noCluster := historytest.Fault(2, ci.InfraError, ci.High)
 	noCluster.Stage = ci.StageSetup
@@ -144,7 +143,7 @@ func TestARunDatedAheadChangesNoState(t *testing.T) {
 		w.Periodic("a", float64(100+hour)).Misdated = true
 	}
 	s := w.Snapshot()
-	_, stopped := s.StoppedAt(s.ImpactOf(s.Group(1), history.Filter{}))
+	stopped := s.Stopped(s.ImpactOf(s.Group(1), history.Filter{}))
 	if state := health.In(s, history.Filter{}).State(1); stopped || s.Holding()[s.Group(1)] != 1 || state != flake.Broken {
 		t.Errorf("stopped: %v; holds %d jobs; the test is %s", stopped, s.Holding()[s.Group(1)], state)
 	}

@@ -18,6 +18,12 @@ func (s *Store) RunsBefore(ctx context.Context, cutoff time.Time) ([]history.Run
 		ORDER BY finished`, cutoff, history.MaxOrdinal)
 }
 
+// DropSetAside gives up on the runs that were found before a time and still cannot be read.
+func (s *Store) DropSetAside(ctx context.Context, cutoff time.Time) error {
+	_, err := s.pool.Exec(ctx, `DELETE FROM found_runs WHERE state = 'set_aside' AND NOT queued AND found_at < $1`, cutoff)
+	return err
+}
+
 // ExpireRuns removes runs with their texts. They go on counting in the totals of their days.
 func (s *Store) ExpireRuns(ctx context.Context, ids []history.RunID) error {
 	return s.changeRuns(ctx, func(w *runWriter) error { return w.remove(ctx, ids, true) })

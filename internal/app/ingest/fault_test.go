@@ -131,6 +131,20 @@ func TestARunThatKeepsFailingIsSetAsideAndCanBeRetried(t *testing.T) {
 	wantRuns(t, db, good, bad)
 }
 
+func TestRetentionGivesUpOnARunThatIsStillSetAside(t *testing.T) {
+	t.Parallel()
+	bad := failedRun("bad", day)
+	bucket, db := bucketOf(t, failedRun("good", day), bad), storetest.New(t)
+	bucket.Spoil(gcstest.Only(bad.Path+"/artifacts", gcstest.Status(http.StatusForbidden)))
+	runOnce(t, db, bucket.URL(), Flags{})
+	for i, cutoff := range []time.Time{time.Now().Add(-time.Hour), time.Now().Add(time.Hour)} {
+		must(newIngester(db, Flags{}).Expire(t.Context(), cutoff))
+		if aside := must(db.SetAsideRuns(t.Context(), 10)); len(aside) != 1-i {
+			t.Errorf("pass %d left %+v", i+1, aside)
+		}
+	}
+}
+
 func TestAnUnreadableRunOrLinkHoldsUpNoOtherOfItsJob(t *testing.T) {
 	t.Parallel()
 	counted := func(id string, pulls ...ci.Pull) *sample.Run {

@@ -34,6 +34,8 @@ type Options struct {
 	RuleFiles []string
 	// History is a server's own, so that retention need not load another to learn which runs bugs cite.
 	History *query.Service
+	// GiveWay, if set, comes before each run of a backfill or of a pass over stored runs. It returns once a server's readers have been served.
+	GiveWay func(context.Context)
 	Logger  *slog.Logger
 }
 
@@ -66,6 +68,9 @@ type Ingester struct {
 func New(db *store.Store, triager *triage.Triager, options Options) *Ingester {
 	options.Since = cmp.Or(options.Since, defaultSince)
 	options.Workers = cmp.Or(options.Workers, defaultWorkers)
+	if options.GiveWay == nil {
+		options.GiveWay = func(context.Context) {}
+	}
 	noises, _ := lru.New[string, keptNoise](noisesAtHand) // It fails only on a size below one.
 	return &Ingester{
 		db: db, triager: triager, rules: rules.New(db, triager), options: options, logger: cmp.Or(options.Logger, slog.Default()), beat: time.Second,

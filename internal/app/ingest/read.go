@@ -145,6 +145,8 @@ func (r *reading) store(ctx context.Context, opened *prow.Source, folder *prow.F
 	memory, claim := r.backfillMemory, r.memoryClaim(opened, folder, &described.Run)
 	if r.found.Fresh {
 		memory = r.freshMemory
+	} else {
+		r.options.GiveWay(ctx)
 	}
 	if err := memory.Acquire(ctx, claim); err != nil {
 		return err

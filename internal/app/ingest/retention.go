@@ -33,6 +33,9 @@ func (in *Ingester) Expire(ctx context.Context, cutoff time.Time) (deleted int, 
 		}
 		deleted += len(batch)
 	}
+	if err := in.db.DropSetAside(ctx, cutoff); err != nil {
+		return deleted, err
+	}
 	// Also where no run was old: days age, replaced runs leave names, and an earlier call may have been cut short.
 	return deleted, in.db.Prune(ctx)
 }

@@ -236,7 +236,7 @@ func (p *pass) each(ctx context.Context, ids []history.RunID, work func(context.
 				return errors.Join(errDisconnected, errors.Unwrap(workers.Wait()))
 			}
 		}
-		if ctx.Err() != nil {
+		if p.options.GiveWay(ctx); ctx.Err() != nil {
 			break
 		}
 		workers.Go(func() error {

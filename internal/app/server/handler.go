@@ -2,12 +2,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
-	"runtime"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -27,6 +27,8 @@ type Options struct {
 	Guarded map[string]http.Handler
 	// Signed holds, by path, the handlers that check a signature of their own and so need no sign-in.
 	Signed map[string]http.Handler
+	// Turns is for sharing them with background work. It may be nil.
+	Turns *Turns
 	// Ready returns an error while requests cannot be served.
 	Ready func(context.Context) error
 
@@ -56,7 +58,7 @@ func Handler(opts Options) http.Handler {
 	// A badge's address holds a key of its own.
 	open.Handle("/badges/*", detached(opts.API))
 
-	guarded := open.With(opts.Guard.Protect, takeTurns(runtime.GOMAXPROCS(0)+1))
+	guarded := open.With(opts.Guard.Protect, cmp.Or(opts.Turns, NewTurns()).admit)
 	for path, handler := range opts.Guarded {
 		guarded.Handle(path, handler)
 	}

@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -194,7 +195,7 @@ func TestASlowReaderKeepsNobodyWaitingForLong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var waits []time.Duration
 		began, release := time.Now(), make(chan struct{})
-		handler := takeTurns(1)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		handler := newTurns(1).admit(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			if waits = append(waits, time.Since(began)); r.URL.Path == "/slow" {
 				<-release
 			}
@@ -206,6 +207,37 @@ func TestASlowReaderKeepsNobodyWaitingForLong(t *testing.T) {
 		}
 		if close(release); !slices.Equal(waits, []time.Duration{0, 0, longestTurn, longestTurn}) {
 			t.Errorf("the requests began after %v", waits)
+		}
+	})
+}
+
+func TestBackgroundWorkWaitsOnlyBehindReadersAndAsOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const page = 10 * time.Millisecond
+		turns, began := newTurns(1), time.Now()
+		if turns.GiveWay(t.Context()); time.Since(began) != 0 {
+			t.Errorf("without readers it waited %v", time.Since(began))
+		}
+		handler := turns.admit(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(page) }))
+		var all sync.WaitGroup
+		for range 2 {
+			all.Go(func() {
+				for range 10 {
+					handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+				}
+			})
+		}
+		synctest.Wait()
+		waits := make([]time.Duration, 4)
+		for i := range waits {
+			all.Go(func() {
+				turns.GiveWay(t.Context())
+				waits[i] = time.Since(began)
+			})
+		}
+		all.Wait()
+		if slices.Sort(waits); waits[0] != 2*page || len(slices.Compact(slices.Clone(waits))) != len(waits) || time.Since(began) != 20*page {
+			t.Errorf("the workers went on after %v, and the readers ended after %v", waits, time.Since(began))
 		}
 	})
 }

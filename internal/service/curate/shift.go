@@ -101,7 +101,7 @@ func (s *Service) HandOff(ctx context.Context, by By, onDuty, report string) (ha
 	if err != nil {
 		return handoff, err
 	}
-	handoff.Groups = &draft.Groups
+	handoff.Groups = new(draft.Groups())
 	err = s.store.Edit(ctx, by.act("hand off", "to %s", handoff.OnDuty), func(e *store.Edit) error {
 		last, err := e.LastHandoff(ctx)
 		if err != nil {

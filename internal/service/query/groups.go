@@ -192,8 +192,7 @@ func (d *shiftScope) newGroup(impact *history.Impact, spread spread) Group {
 	if group.LastSeen = time.Unix(impact.LastSeen, 0).UTC(); impact.Last != nil && impact.Last.Finished.After(group.LastSeen) {
 		group.LastSeen = impact.Last.Finished
 	}
-	_, group.Stopped = d.StoppedAt(impact)
-	group.Stopped = group.Stopped || d.bugs.fixesOf(id).verified()
+	group.Stopped = d.Stopped(impact) || d.bugs.fixesOf(id).verified()
 	if pull := example.pull; impact.OnePull {
 		if impact.Last != nil {
 			pull, _ = impact.Last.Pull()

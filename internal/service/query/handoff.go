@@ -24,8 +24,8 @@ type HandoffDraft struct {
 	Resolved List[Incident] `json:"resolved" doc:"Incidents that have stopped since then."`
 	Snoozed  List[Incident] `json:"snoozed"`
 	Outages  []Outage       `json:"outages"`
-	// Groups is what a handoff of this draft would store.
-	Groups store.HandedGroups `json:"-"`
+
+	queues map[Queue][]*ranked
 }
 
 // DraftHandoff returns the worst of what is new, ongoing and resolved since the last handoff.
@@ -39,7 +39,7 @@ func (s *Service) DraftHandoff(ctx context.Context, f Filter) (*HandoffDraft, er
 	for _, row := range sorted[QueueNew] {
 		fresh[row] = true
 	}
-	draft := &HandoffDraft{Since: d.shiftStart, Last: d.handoff, Groups: handedGroups(sorted)}
+	draft := &HandoffDraft{Since: d.shiftStart, Last: d.handoff, queues: sorted}
 	for part, rows := range map[*List[Incident]][]*ranked{
 		&draft.New:      sorted[QueueNew],
 		&draft.Ongoing:  slicex.Filter(sorted[QueueOpen], func(row *ranked) bool { return !fresh[row] }),
@@ -63,14 +63,14 @@ func (d *shiftScope) resolved(row *ranked) bool {
 			return wasOpen && m.Current()
 		})
 	}
-	at, _ := d.StoppedAt(row.Impact)
-	return at.After(d.shiftStart) && !row.Infra() && !row.OnePull
+	return row.QuietUntil().After(d.shiftStart) && !row.Infra() && !row.OnePull
 }
 
-func handedGroups(sorted map[Queue][]*ranked) store.HandedGroups {
+// Groups returns what a handoff of the draft would store.
+func (draft *HandoffDraft) Groups() store.HandedGroups {
 	ids := func(queues ...Queue) (all []ci.GroupID) {
 		for _, queue := range queues {
-			for _, row := range sorted[queue] {
+			for _, row := range draft.queues[queue] {
 				all = append(all, slicex.Map(row.Members, func(m *incident.Member) ci.GroupID { return m.Group.ID })...)
 			}
 		}

@@ -71,7 +71,7 @@ func (in *scope) tallyIncidents() []ranked {
 		if impacts[i].Last == nil {
 			continue
 		}
-		_, rows[i].stopped = in.StoppedAt(&impacts[i])
+		rows[i].stopped = in.Stopped(&impacts[i])
 		for _, member := range of.Causes() {
 			if jobs := holding[member.Group]; jobs > 0 && member.Current() {
 				rows[i].holding += jobs
