@@ -151,7 +151,7 @@ func (in *installation) ingestArrivals(ctx context.Context) error {
 // and then while an ingester reads a backlog at full speed.
 func (in *installation) timeUnderLoad(ctx context.Context) error {
 	const steady = 30
-	// A server takes new runs in up to 10 s apart, and a shorter backlog could fall between two such times.
+	// A server takes new runs in some seconds apart, and a shorter backlog could fall between two such times.
 	backlog := in.scaled(1500)
 	fleet := sample.NewFleet(steady+backlog, in.Seed, in.now, arrivalSpan)
 	err := in.readWhile(ctx, rowAmidRuns, amidRuns, steady, func() (err error) {

@@ -23,6 +23,8 @@ type Table struct {
 	Flakes func() []history.TestID
 	// Broken returns those of Failing that are broken, leaving out the ones that fail only through a test inside them.
 	Broken func() []history.TestID
+	// InState returns, for each state, those of Failing that are in it.
+	InState map[flake.State]func() []history.TestID
 }
 
 // NewTable joins health and earlier counts, which may be nil. The catalog lists the tests of both, and numbers those counts.
@@ -31,13 +33,24 @@ func NewTable(tests history.Catalog, recent *Health, earlier []Tally) *Table {
 	t.Failing = t.ranking(t.Lists, func(tally Tally) weight { return weight{first: tally.Failed + tally.Flaked} })
 	t.Flakes = t.ranking(t.flakes, func(tally Tally) weight { return weight{tally.Retests, tally.Hours, tally.Own()} })
 	t.Broken = sync.OnceValue(func() []history.TestID {
-		return Pick(t.Failing(), func(test history.TestID) bool { return t.Is(test, flake.Broken) && !t.Wrapper(test) })
+		return slicex.Filter(t.InState[flake.Broken](), func(test history.TestID) bool { return !t.Wrapper(test) })
 	})
+	t.InState = map[flake.State]func() []history.TestID{}
+	for _, state := range flake.States {
+		t.InState[state] = sync.OnceValue(func() []history.TestID {
+			return Pick(t.Failing(), func(test history.TestID) bool { return t.Is(test, state) })
+		})
+	}
 	return t
 }
 
 // Tally returns a test's counts over the whole range.
-func (t *Table) Tally(test history.TestID) Tally { return t.Health.Tally(test).Plus(t.earlierOf(test)) }
+func (t *Table) Tally(test history.TestID) Tally {
+	if t.earlier == nil {
+		return t.Health.Tally(test)
+	}
+	return t.Health.Tally(test).Plus(t.earlierOf(test))
+}
 
 func (t *Table) earlierOf(test history.TestID) Tally {
 	if t.earlier == nil {

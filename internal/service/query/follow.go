@@ -34,13 +34,13 @@ func (s *Service) catchUp(ctx context.Context, prepare func(*view, context.Conte
 	})
 }
 
-// keepWarm also covers the next minute, since the default range moves on with each, which may be before the next call.
-func (s *Service) keepWarm(ctx context.Context) error {
+// keepWarm also covers a moment ahead, since the default range moves on with each minute, which may be before the next call.
+func (s *Service) keepWarm(ctx context.Context, ahead time.Duration) error {
 	for _, v := range s.audiences(s.current.Load().edition) {
 		if err := v.warm(ctx); err != nil {
 			return err
 		}
-		v.now = v.now.Add(longestPause + shortestPause)
+		v.now = v.now.Add(ahead)
 		if err := v.warmPages(ctx); err != nil {
 			return err
 		}
@@ -87,13 +87,14 @@ func (s *Service) Follow(ctx context.Context, logger *slog.Logger) {
 	for {
 		began := time.Now()
 		err := s.CatchUp(ctx)
+		pause := min(max(shortestPause, 10*time.Since(began)), longestPause)
 		if err == nil {
-			err = s.keepWarm(ctx)
+			err = s.keepWarm(ctx, pause+shortestPause)
 		}
 		if err != nil && ctx.Err() == nil {
 			logger.Warn("cannot load new runs", "error", err)
 		}
-		if !s.pause(ctx, min(max(shortestPause, 10*time.Since(began)), longestPause)) {
+		if !s.pause(ctx, pause) {
 			return
 		}
 	}

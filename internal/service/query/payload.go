@@ -81,7 +81,7 @@ func (s *Service) Payload(ctx context.Context, tag string) (*PayloadDetail, erro
 		detail.Previous = stream[at+1].Tag
 	}
 
-	names := slices.Sorted(maps.Keys(blocking))
+	names := slices.Sorted(slices.Values(blocking))
 	runs, err := s.runItems(ctx, slices.Concat(slicex.Map(names, func(job string) []*history.Run { return stream[at].jobs[job] })...))
 	if err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package query
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -49,6 +48,13 @@ type Payload struct {
 type tested struct {
 	ci.Payload
 	jobs map[string][]*history.Run
+	// ends holds how each job's last try ended.
+	ends []jobEnd
+}
+
+type jobEnd struct {
+	job              string
+	blocking, failed bool
 }
 
 // streamsOf returns each stream's payloads, newest first.
@@ -63,7 +69,7 @@ func streamsOf(snapshot *history.Snapshot) map[string][]*tested {
 			payload, known := byTag[run.Payload]
 			if !known {
 				if parsed := ci.ParsePayload(run.Payload); parsed.Tag != "" {
-					payload = &tested{parsed, map[string][]*history.Run{}}
+					payload = &tested{Payload: parsed, jobs: map[string][]*history.Run{}}
 					streams[parsed.Stream] = append(streams[parsed.Stream], payload)
 				}
 				byTag[run.Payload] = payload
@@ -74,6 +80,12 @@ func streamsOf(snapshot *history.Snapshot) map[string][]*tested {
 		}
 		for _, payloads := range streams {
 			slices.SortFunc(payloads, func(a, b *tested) int { return b.Built.Compare(a.Built) })
+			for _, payload := range payloads {
+				for job, tries := range payload.jobs {
+					last := tries[len(tries)-1]
+					payload.ends = append(payload.ends, jobEnd{job, last.Info.Blocking, last.Result.Failed()})
+				}
+			}
 		}
 		return streams
 	})
@@ -138,8 +150,8 @@ func (s *Service) phasesOf(stream string) answer[map[string]string] {
 }
 
 // newPayload also returns the jobs that block it: the controller's, or else those of the job configuration.
-func (s *Service) newPayload(payload *tested, phases map[string]string) (item Payload, blocking map[string]bool) {
-	item, blocking = Payload{Tag: payload.Tag, Stream: payload.Stream, Built: payload.Built, Phase: phases[payload.Tag]}, map[string]bool{}
+func (s *Service) newPayload(payload *tested, phases map[string]string) (item Payload, blocking []string) {
+	item = Payload{Tag: payload.Tag, Stream: payload.Stream, Built: payload.Built, Phase: phases[payload.Tag]}
 	var named []string
 	if item.Phase != "" {
 		// A job has no name in the controller's answer until it starts.
@@ -149,13 +161,12 @@ func (s *Service) newPayload(payload *tested, phases map[string]string) (item Pa
 		}
 		named = s.lookups.blocking.get(s.lookups, key, life, func(ctx context.Context) ([]string, error) { return s.lookups.BlockingJobs(ctx, key) }).value
 	}
-	for job := range maps.Keys(payload.jobs) {
-		last := payload.jobs[job][len(payload.jobs[job])-1]
+	for _, end := range payload.ends {
 		jobs, failed := &item.InformingJobs, &item.FailedInforming
-		if slices.Contains(named, job) || len(named) == 0 && last.Info.Blocking {
-			blocking[job], jobs, failed = true, &item.BlockingJobs, &item.FailedBlocking
+		if slices.Contains(named, end.job) || len(named) == 0 && end.blocking {
+			blocking, jobs, failed = append(blocking, end.job), &item.BlockingJobs, &item.FailedBlocking
 		}
-		if *jobs++; last.Result.Failed() {
+		if *jobs++; end.failed {
 			*failed++
 		}
 	}

@@ -25,8 +25,8 @@ const (
 	// Otherwise Follow takes in new runs, and a request waits for them only if
 	// history was last current more than maxStale ago, or ten times that while Follow runs.
 	maxStale = 30 * time.Second
-	// Follow pauses for ten times as long as it worked, within these bounds.
-	shortestPause, longestPause = 3 * time.Second, 10 * time.Second
+	// Follow pauses for ten times as long as it worked, within these bounds. Readers work their own answers out anew after each time too.
+	shortestPause, longestPause = 3 * time.Second, 25 * time.Second
 	// afterCorrection is how long it leaves the cores to whoever made one.
 	afterCorrection = 500 * time.Millisecond
 )

@@ -88,6 +88,9 @@ func (s *Service) Tests(ctx context.Context, q TestsQuery) (List[Test], error) {
 		if q.Name != "" {
 			return slicex.Filter(testsNamed(table.names, q.Name), table.Lists)
 		}
+		if q.State != "" {
+			return table.InState[q.State]()
+		}
 		return table.Failing()
 	})
 }
