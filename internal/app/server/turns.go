@@ -23,8 +23,8 @@ func newTurns(atOnce int) *Turns {
 	return &Turns{taken: make(chan struct{}, atOnce), behind: make(chan struct{}, 1)}
 }
 
-// NewTurns returns one more than there are cores, since a reader also waits for the database.
-func NewTurns() *Turns { return newTurns(runtime.GOMAXPROCS(0) + 1) }
+// NewTurns returns enough to keep the cores busy, since a reader waits for the database about half of the time.
+func NewTurns() *Turns { return newTurns(2*runtime.GOMAXPROCS(0) + 1) }
 
 func take(ctx context.Context, tokens chan struct{}) bool {
 	select {
