@@ -168,7 +168,9 @@ func writeSegment(ctx context.Context, tx pgx.Tx, day *segment.Segment, countsRe
 	sum := segment.Summarise(day.Records)
 	const columns = `revision, built_at, weight, private, first_started, last_finished, stored, stored_public, sets, body, counts_revision, tests, tests_revision`
 	const values = `$2, now(), $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $2`
-	batch.Queue(`INSERT INTO segments (day, `+columns+`) VALUES ($1, `+values+`) ON CONFLICT (day) DO UPDATE SET (`+columns+`) = (`+values+`)`,
+	batch.Queue(`INSERT INTO segments AS old (day, `+columns+`, last_test) VALUES ($1, `+values+`, (SELECT coalesce(max(id), 0) FROM tests))
+		ON CONFLICT (day) DO UPDATE SET (`+columns+`) = (`+values+`),
+		last_test = CASE WHEN old.counts_revision = $11 THEN old.last_test ELSE greatest(old.last_test, excluded.last_test) END`,
 		day.Day, day.Revision, sum.Weight, sum.Private, sum.FirstStarted, sum.LastFinished, countsArray(sum.Stored), countsArray(sum.StoredPublic), setsOf(day.Records), body, countsRevision, packedTests)
 	return tx.SendBatch(ctx, batch).Close()
 }

@@ -22,10 +22,10 @@ func (s *Store) Days(ctx context.Context) ([]segment.Summary, error) {
 	if err := s.buildSegments(ctx); err != nil {
 		return nil, err
 	}
-	rows, _ := s.pool.Query(ctx, `SELECT day, revision, counts_revision, weight, private, first_started, last_finished, stored, stored_public FROM segments ORDER BY day`)
+	rows, _ := s.pool.Query(ctx, `SELECT day, revision, counts_revision, weight, private, first_started, last_finished, stored, stored_public, last_test FROM segments ORDER BY day`)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (day segment.Summary, err error) {
 		var all, public [4]int64
-		err = row.Scan(&day.Day, &day.Revision, &day.CountsRevision, &day.Weight, &day.Private, &day.FirstStarted, &day.LastFinished, &all, &public)
+		err = row.Scan(&day.Day, &day.Revision, &day.CountsRevision, &day.Weight, &day.Private, &day.FirstStarted, &day.LastFinished, &all, &public, &day.LastTest)
 		day.FirstStarted, day.LastFinished, day.Stored, day.StoredPublic = day.FirstStarted.UTC(), day.LastFinished.UTC(), arrayCounts(all), arrayCounts(public)
 		return day, err
 	})

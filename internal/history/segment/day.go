@@ -77,6 +77,8 @@ type Summary struct {
 	Revision, CountsRevision int64
 	// Weight follows the memory that the day takes in a snapshot. A failure weighs 1.
 	Weight int
+	// LastTest is an id that none of its tests is above.
+	LastTest history.TestID
 	// Private says that one of the runs is.
 	Private                    bool
 	FirstStarted, LastFinished time.Time

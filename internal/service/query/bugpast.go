@@ -65,7 +65,7 @@ func (v *view) olderStamp() stamp { return v.stampBefore(v.liveFrom) }
 func (v *view) stampBefore(until segment.Day) stamp {
 	s := v.countsStamp(math.MinInt32, until+daysAfter).with(int64(until), int64(len(v.curation.Respelled)), int64(len(v.curation.Successors)))
 	for _, c := range v.overlay.Corrections() {
-		if c.Alias != nil || c.Outage != nil && c.Outage.Start.Before((until+segment.Week).Start()) {
+		if v.renames(c.Alias, math.MinInt32, until+daysAfter) || c.Outage != nil && c.Outage.Start.Before((until+segment.Week).Start()) {
 			s = s.with(c.ID)
 		}
 	}

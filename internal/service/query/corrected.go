@@ -77,6 +77,15 @@ func (r reach) first() segment.Day {
 	return first
 }
 
+// renames reports whether an alias, which may be nil, can be of a test that ran on some days. Tests get their ids as they first arrive.
+func (v *view) renames(alias *history.Alias, from, to segment.Day) bool {
+	if alias == nil {
+		return false
+	}
+	former := v.overlay.FormerTests(v.overlay.CurrentTest(alias.Old))
+	return len(former) > 0 && slices.ContainsFunc(v.between(from, to), func(day segment.Summary) bool { return day.LastTest >= former[0] })
+}
+
 // correctionsStamp covers the corrections in force and the days before the live window.
 func (v *view) correctionsStamp() stamp {
 	current := stamp(v.windowStamp(math.MinInt32, v.liveFrom))

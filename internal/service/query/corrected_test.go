@@ -22,6 +22,10 @@ func (d *fixture) sumUp() {
 	d.check(d.CountBugs(d.Context()))
 }
 
+func (d *fixture) testOf(name string) history.TestID {
+	return got(d.TestNamed(d.Context(), "test", cause(name, "").Name))
+}
+
 func TestAChangeReadsNoWeekFromLongBeforeWhatItChanges(t *testing.T) {
 	d, ctx, all := newFixture(t), t.Context(), query.Filter{Since: "all"}
 	for days := 0; days < 300; days += 3 {
@@ -55,6 +59,9 @@ func TestAChangeReadsNoWeekFromLongBeforeWhatItChanges(t *testing.T) {
 	check("a merge of a younger cause", 116, 1)
 	got(d.curate.Undo(ctx, cop, merged[0].ID))
 	check("its undoing", 101, 1)
+	d.save("e2e", 0, 2, cause("dates", ci.CodeFailure))
+	got(d.curate.AliasTest(ctx, cop, d.testOf("dates"), d.testOf("apples")))
+	check("renaming a young test", 101, 1)
 }
 
 func TestTotalsThatFollowedCorrectionsAreThoseOfACountFromTheStart(t *testing.T) {
@@ -89,10 +96,10 @@ func TestTotalsThatFollowedCorrectionsAreThoseOfACountFromTheStart(t *testing.T)
 	}
 	answers()
 	group := func() ci.GroupID { return groupOf(names[random.IntN(len(names))]) }
-	for step := range 12 {
+	for step := range 15 {
 		label, made := ci.Labels[random.IntN(len(ci.Labels))], got(d.db.Corrections(ctx))
 		// One that changes nothing is refused.
-		switch step % 4 {
+		switch step % 5 {
 		case 0:
 			_, _ = d.curate.MergeGroups(ctx, cop, []ci.GroupID{group()}, group())
 		case 1:
@@ -100,10 +107,12 @@ func TestTotalsThatFollowedCorrectionsAreThoseOfACountFromTheStart(t *testing.T)
 		case 2:
 			_, _ = d.curate.RelabelFailure(ctx, cop, stored[random.IntN(len(stored))], label, random.IntN(2) == 0)
 		case 3:
+			_, _ = d.curate.AliasTest(ctx, cop, d.testOf(names[1+step/5]), d.testOf("apples"))
+		case 4:
 			_, _ = d.curate.Undo(ctx, cop, made[random.IntN(len(made))].ID)
 		}
 		followed := answers()
-		got(d.db.Pool().Exec(ctx, `DELETE FROM bug_totals; DELETE FROM week_totals; DELETE FROM totals WHERE kind <> 'seal'`))
+		got(d.db.Pool().Exec(ctx, `DELETE FROM bug_totals; DELETE FROM week_totals; DELETE FROM totals`))
 		if afresh := answers(); followed != afresh {
 			t.Fatalf("after step %d:\n%s\nand from the start:\n%s", step, followed, afresh)
 		}

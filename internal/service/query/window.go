@@ -134,7 +134,7 @@ func (v *view) sealStamp(week segment.Day) stamp {
 	stamp := v.countsStamp(from, to)
 	for _, c := range v.overlay.Corrections() {
 		// A run can end well after its day, so only the start of a marked outage rules a week out.
-		if c.Alias != nil || c.Outage != nil && c.Outage.End.After(from.Start()) && c.Outage.Start.Before((to+segment.Week).Start()) {
+		if v.renames(c.Alias, from, to) || c.Outage != nil && c.Outage.End.After(from.Start()) && c.Outage.Start.Before((to+segment.Week).Start()) {
 			stamp = stamp.with(c.ID)
 		}
 	}
