@@ -71,9 +71,17 @@ func (l *Segments) load(ctx context.Context, day segment.Day) (*segment.Segment,
 	if err != nil {
 		return nil, err
 	}
-	sets, err := l.Sets(ctx, setsOf(loaded.Records))
-	if err != nil {
+	if err := l.Complete(ctx, loaded.Records); err != nil {
 		return nil, err
+	}
+	return l.days.put(day, loaded, true), nil
+}
+
+// Complete gives runs that were decoded their sets of tests and their jobs' configuration.
+func (l *Segments) Complete(ctx context.Context, records []*history.Record) error {
+	sets, err := l.Sets(ctx, setsOf(records))
+	if err != nil {
+		return err
 	}
 	// A job's description follows from these, and is slow to work out for each run.
 	type kind struct {
@@ -82,7 +90,7 @@ func (l *Segments) load(ctx context.Context, day segment.Day) (*segment.Segment,
 		optional    bool
 	}
 	jobs := map[kind]ci.Job{}
-	for _, record := range loaded.Records {
+	for _, record := range records {
 		key := kind{record.Job, record.Branch, record.Type, record.Optional}
 		if _, known := jobs[key]; !known {
 			jobs[key] = l.describe(&record.Run)
@@ -90,7 +98,7 @@ func (l *Segments) load(ctx context.Context, day segment.Day) (*segment.Segment,
 		record.Info = jobs[key]
 		record.SetTests(sets[record.ListedSet], sets[record.SkippedSet])
 	}
-	return l.days.put(day, loaded, true), nil
+	return nil
 }
 
 // Sets returns sets of tests that segments name.

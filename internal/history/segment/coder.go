@@ -100,6 +100,19 @@ func Float(c *Coder, f *float32) {
 	}
 }
 
+// Bytes codes them as they are. What it reads points into the coded bytes.
+func Bytes(c *Coder, bytes *[]byte) {
+	n := len(*bytes)
+	switch Int(c, &n); {
+	case !c.reading:
+		c.bytes = append(c.bytes, *bytes...)
+	case uint(n) > uint(len(c.bytes)):
+		c.damaged = true
+	case n > 0:
+		*bytes, c.bytes = c.bytes[:n:n], c.bytes[n:]
+	}
+}
+
 // List codes each item, which must take at least a byte.
 func List[Item any](c *Coder, items *[]Item, code func(*Item)) {
 	n := len(*items)

@@ -17,6 +17,7 @@ type coded struct {
 	at      time.Time
 	share   float32
 	names   []string
+	bytes   []byte
 }
 
 func (v *coded) Code(c *segment.Coder) {
@@ -25,6 +26,7 @@ func (v *coded) Code(c *segment.Coder) {
 	segment.Time(c, &v.at)
 	segment.Float(c, &v.share)
 	segment.List(c, &v.names, func(name *string) { segment.Name(c, name) })
+	segment.Bytes(c, &v.bytes)
 }
 
 func TestACoderReadsWhatItWrote(t *testing.T) {
@@ -34,6 +36,7 @@ func TestACoderReadsWhatItWrote(t *testing.T) {
 				rapid.Int64().Draw(t, "number"), rapid.Bool().Draw(t, "yes"), rapid.Bool().Draw(t, "no"),
 				time.UnixMicro(rapid.Int64Range(0, 1<<52).Draw(t, "at")).UTC(), rapid.Float32().Draw(t, "share"),
 				append([]string(nil), rapid.SliceOf(rapid.StringN(0, 2, -1)).Draw(t, "names")...),
+				append([]byte(nil), rapid.SliceOf(rapid.Byte()).Draw(t, "bytes")...),
 			}
 		}), 1, 5).Draw(t, "values")
 		var writer segment.Coder

@@ -109,8 +109,11 @@ func (s *jobSum) weight() int       { return 15 * len(*s) }
 
 var jobSums = keptSum[jobSum, *jobSum]{"jobs", func(week *scope) *jobSum { return new(jobSum(week.jobTotals())) }}
 
-// olderJobs returns the sums of the older weeks for every job, whichever the filter names, and of whichever platform: that goes by the name.
+// olderJobs returns the sums of the older weeks. Where the filter names only jobs or a platform, which goes by the name, they are the stored ones of every job.
 func (in *scope) olderJobs() ([]*jobSum, error) {
+	if f := in.filter; f != (history.Filter{Since: f.Since, Until: f.Until, Job: f.Job, JobPart: f.JobPart, Platform: f.Platform}) {
+		return jobSums.over(in)
+	}
 	return jobSums.over(in.loosened(func(f *history.Filter) { f.Job, f.JobPart, f.Platform = "", "", "" }))
 }
 

@@ -98,7 +98,7 @@ func (q keptSum[Sum, Ref]) addWeeks(in *scope, of stretch, total *Sum, from, to 
 
 func (q keptSum[Sum, Ref]) ofWeek(in *scope, of stretch, i int) (*Sum, error) {
 	compute := func() (*Sum, error) {
-		week, err := in.week(of, of.weeks[i])
+		week, err := in.weekToCount(of, of.weeks[i])
 		if err != nil {
 			return nil, err
 		}

@@ -88,8 +88,11 @@ func (in *scope) week(of stretch, week segment.Day) (*scope, error) {
 			return nil, err
 		}
 	}
-	window := in.lastWeek
-	return &scope{Snapshot: window.Snapshot, filter: of.filter, from: in.from, to: in.to, ctx: in.ctx, view: in.view, window: window}, nil
+	return in.on(in.lastWeek, of.filter), nil
+}
+
+func (in *scope) on(week *window, filter history.Filter) *scope {
+	return &scope{Snapshot: week.Snapshot, filter: filter, from: in.from, to: in.to, ctx: in.ctx, view: in.view, window: week}
 }
 
 type sumKey[Question comparable] struct {

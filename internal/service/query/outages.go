@@ -9,6 +9,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/history/segment"
 )
 
 // Outage is a time in which the infrastructure failed many unrelated runs.
@@ -23,6 +24,15 @@ type Outage struct {
 	Example history.FailureID   `json:"example_id,omitempty"`
 	GroupID ci.GroupID          `json:"group_id,omitempty" doc:"The group of its example."`
 	Marked  *history.Correction `json:"marked,omitempty" doc:"Set where a person marked it."`
+}
+
+// code leaves out the summary and the mark.
+func (o *Outage) code(c *segment.Coder) {
+	segment.Time(c, &o.Start)
+	segment.Time(c, &o.End)
+	segment.Name(c, (*string)(&o.Subject.Kind), &o.Subject.Name, (*string)(&o.Label))
+	segment.Int(c, &o.Runs, &o.Jobs)
+	segment.Int(c, (*int64)(&o.Example), (*int64)(&o.GroupID))
 }
 
 // OutagesQuery picks outages.
@@ -73,10 +83,18 @@ func (in *scope) outages() []*history.Outage {
 		if outage.Marked != nil {
 			return !outage.End.Before(in.filter.Since) && (in.filter.Until.IsZero() || outage.Start.Before(in.filter.Until))
 		}
-		return outage.Failures.Any(func(f history.Failure) bool { return in.has(f) && !f.Run.Expired })
+		return outage.Failures.Any(in.lists)
 	})
 	slices.Reverse(outages)
 	return outages
+}
+
+// foundOutages returns, newest first, those of an older week that nobody marked: every snapshot has the marked ones of all time.
+func (in *scope) foundOutages() []Outage {
+	if in.window.beyond != nil {
+		return in.window.beyond.outagesIn(in)
+	}
+	return slicex.Map(slicex.Filter(in.outages(), func(outage *history.Outage) bool { return outage.Marked == nil }), newOutage)
 }
 
 // newOutage leaves out the summary.

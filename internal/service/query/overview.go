@@ -37,13 +37,7 @@ func (o *overview) Code(c *segment.Coder) {
 		segment.Int(c, &o.storedRuns[i])
 	}
 	segment.List(c, &o.hours, func(n *hourCount) { segment.Int(c, &n.hour, &n.label, &n.causes) })
-	segment.List(c, &o.outages, func(outage *Outage) {
-		segment.Time(c, &outage.Start)
-		segment.Time(c, &outage.End)
-		segment.Name(c, (*string)(&outage.Subject.Kind), &outage.Subject.Name, (*string)(&outage.Label))
-		segment.Int(c, &outage.Runs, &outage.Jobs)
-		segment.Int(c, (*int64)(&outage.Example), (*int64)(&outage.GroupID))
-	})
+	segment.List(c, &o.outages, func(outage *Outage) { outage.code(c) })
 }
 
 func overviewOf(week *scope) *overview {
@@ -58,14 +52,13 @@ func overviewOf(week *scope) *overview {
 	for count, n := range causes {
 		o.hours = append(o.hours, hourCount{count.hour, count.label, n})
 	}
-	// Every snapshot has the marked outages of all time.
-	o.outages = slicex.Map(slicex.Filter(week.outages(), func(outage *history.Outage) bool { return outage.Marked == nil }), newOutage)
+	o.outages = week.foundOutages()
 	return o
 }
 
 // runTotals covers the snapshot.
 func (in *scope) runTotals() (totals runTotals) {
-	incidents := incident.In(in.Snapshot)
+	byInfra := in.window.failedByInfra()
 	for _, run := range in.RunsIn(in.filter) {
 		if run.Result != ci.RunAborted {
 			totals.runs++
@@ -73,11 +66,23 @@ func (in *scope) runTotals() (totals runTotals) {
 		if run.Result.Failed() {
 			totals.failed++
 		}
-		if cause := incidents.Cause(run); cause.Exists() && cause.Infra() {
+		if byInfra(run) {
 			totals.infra++
 		}
 	}
 	return totals
+}
+
+// failedByInfra returns a test for the runs whose verdict is surely infrastructure. An aggregated run has that of its children.
+func (w *window) failedByInfra() func(*history.Run) bool {
+	if w.beyond != nil {
+		return func(run *history.Run) bool { return w.beyond.runs[run.ID].infra }
+	}
+	incidents := incident.In(w.Snapshot)
+	return func(run *history.Run) bool {
+		cause := incidents.Cause(run)
+		return cause.Exists() && cause.Infra()
+	}
 }
 
 // simpleFilters returns the filters with at most one choice, and no time, that something in the snapshot passes. Their overviews are stored.

@@ -203,6 +203,9 @@ func (in *scope) has(failure history.Failure) bool {
 	return in.filter.HasRun(failure.Run) && in.HasFailure(&in.filter, failure)
 }
 
+// lists is has for a failure that retention has not taken.
+func (in *scope) lists(failure history.Failure) bool { return in.has(failure) && !failure.Run.Expired }
+
 // step returns which point of a sparkline a time falls in.
 func (in *scope) step(at time.Time) int {
 	length := max(1, (in.to.UnixMicro()-in.from.UnixMicro())/trendSteps)

@@ -30,6 +30,7 @@ const (
 	ofGroups store.SubjectKind = iota + 1
 	ofTests
 	ofFilters
+	ofPieces
 )
 
 // write adds a week's answer for every subject.
@@ -84,7 +85,7 @@ func (q weekly[Answer, Ref]) askRuns(in *scope, of stretch, week segment.Day, su
 	if worth, err := worthIt(week); !worth {
 		return nil, err
 	}
-	part, err := in.week(of, week)
+	part, err := in.weekToCount(of, week)
 	if err != nil {
 		return nil, err
 	}
@@ -198,6 +199,9 @@ func (in *scope) storeWeek(of stretch, i int) error {
 		narrowed := *week
 		narrowed.filter = filter
 		totals = append(totals, store.WeekTotal{Kind: ofFilters, Subject: subjectOf(filter), Body: coder.Write(overviewOf(&narrowed))})
+	}
+	if totals, err = week.writePieces(&coder, totals); err != nil {
+		return err
 	}
 	return in.view.service.store.SaveWeekTotals(in.ctx, of.weeks[i], in.view.public, store.WeekTotals{Stamp: uint64(of.stamps[i]), Names: coder.Names, Totals: totals})
 }

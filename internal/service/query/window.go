@@ -26,6 +26,8 @@ type window struct {
 	segments []*segment.Segment
 	// answers holds what also depends on days outside the window, under their stamp.
 	answers *cache.Cache[any, any]
+	// beyond is set where the window has only some pieces of its week.
+	beyond *beyondPieces
 }
 
 // maxAnswers bounds those of one window, which can be as large as its list of groups.
@@ -179,6 +181,10 @@ func (v *view) load(ctx context.Context, from, to segment.Day, index indexer) (*
 	if err != nil {
 		return nil, err
 	}
+	return v.windowFrom(ctx, from, to, segments, index)
+}
+
+func (v *view) windowFrom(ctx context.Context, from, to segment.Day, segments []*segment.Segment, index indexer) (*window, error) {
 	var records []*history.Record
 	for _, day := range segments {
 		for _, record := range day.Records {
