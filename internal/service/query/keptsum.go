@@ -85,12 +85,11 @@ func (q keptSum[Sum, Ref]) ofFirst(in *scope, of stretch, n int) (*Sum, error) {
 func (q keptSum[Sum, Ref]) addWeeks(in *scope, of stretch, total *Sum, from, to int) (*Sum, error) {
 	// The weeks together are far smaller than the total, which each addition copies.
 	older := new(Sum)
-	for i := from; i < to; i++ {
-		week, err := q.ofWeek(in, of, i)
-		if err != nil {
-			return nil, err
-		}
+	if err := askWeeks(in, of, from, to, func(in *scope, i int) (*Sum, error) { return q.ofWeek(in, of, i) }, func(_ int, week *Sum) error {
 		Ref(older).add(week)
+		return nil
+	}); err != nil {
+		return nil, err
 	}
 	Ref(total).add(older)
 	return total, nil

@@ -95,6 +95,35 @@ func (in *scope) on(week *window, filter history.Filter) *scope {
 	return &scope{Snapshot: week.Snapshot, filter: filter, from: in.from, to: in.to, ctx: in.ctx, view: in.view, window: week}
 }
 
+// askWeeks gives add the answers for a stretch's weeks from one place up to another, in order. Under
+// a filter on runs, whose weeks are small, it asks about two at a time, each through a scope of its own.
+func askWeeks[Answer any](in *scope, of stretch, from, to int, ask func(in *scope, i int) (Answer, error), add func(i int, answer Answer) error) error {
+	scopes := []*scope{in}
+	if onRuns(of.filter) != (history.Filter{}) {
+		scopes = append(scopes, new(*in))
+	}
+	for ; from < to; from += len(scopes) {
+		n := min(len(scopes), to-from)
+		answers, errs := make([]Answer, n), make([]error, n)
+		history.Each(n, 1, func(i int) { answers[i], errs[i] = ask(scopes[i], from+i) })
+		for i, answer := range answers {
+			if errs[i] != nil {
+				return errs[i]
+			}
+			if err := add(from+i, answer); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// onRuns returns a filter's choices of runs.
+func onRuns(f history.Filter) history.Filter {
+	f.Since, f.Until, f.Label, f.SIG = time.Time{}, time.Time{}, "", ""
+	return f
+}
+
 type sumKey[Question comparable] struct {
 	question Question
 	filter   history.Filter

@@ -2,11 +2,9 @@ package query
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
@@ -134,83 +132,4 @@ func bareRecord(run *history.Run) *history.Record {
 	bare.Expired, bare.Children = run.Expired, nil
 	bare.Source, bare.BuildID, bare.URL, bare.Path = "", "", "", fmt.Sprintf("%07d", run.Index)
 	return bare
-}
-
-// beyondPieces is what some pieces' runs owe to the rest of their week.
-type beyondPieces struct {
-	runs    map[history.RunID]finalRun
-	outages []pieceOutage
-}
-
-// outagesIn returns those that hit a run within a scope's filter, newest first.
-func (b *beyondPieces) outagesIn(in *scope) []Outage {
-	hit := slicex.Filter(b.outages, func(outage pieceOutage) bool {
-		return slices.ContainsFunc(outage.failures, func(id history.FailureID) bool { return in.Failure(id).Exists() && in.lists(in.Failure(id)) })
-	})
-	slices.SortFunc(hit, func(a, b pieceOutage) int { return b.place - a.place })
-	hit = slices.CompactFunc(hit, func(a, b pieceOutage) bool { return a.place == b.place })
-	return slicex.Map(hit, func(outage pieceOutage) Outage { return outage.Outage })
-}
-
-// weekToCount is week for sums and totals. It may lack runs that the filter does not pass, and every run's address.
-func (in *scope) weekToCount(of stretch, week segment.Day) (*scope, error) {
-	onRuns := of.filter
-	if onRuns.Since, onRuns.Until = (time.Time{}), (time.Time{}); onRuns == (history.Filter{}) {
-		return in.week(of, week)
-	}
-	pieces, stored, err := in.readPieces(stretch{weeks: []segment.Day{week}, stamps: of.stamps[slices.Index(of.weeks, week):]}, onRuns)
-	if err != nil {
-		return nil, err
-	}
-	records, beyond, whole := openPieces(pieces)
-	if !stored || !whole {
-		return in.week(of, week)
-	}
-	v := in.view
-	if err := v.segments.Complete(in.ctx, records); err != nil {
-		return nil, err
-	}
-	// The others in a piece would only be indexed to be passed over.
-	records = slices.DeleteFunc(records, func(record *history.Record) bool {
-		return !onRuns.HasRun(&history.Run{Job: record.Job, Branch: record.Branch, Record: record})
-	})
-	window, err := v.windowFrom(in.ctx, week, week+segment.Week, []*segment.Segment{{Records: records}}, func(records []*history.Record, tests history.Catalog) *history.Snapshot {
-		return v.overlay.WithFinal(records, tests, func(id history.RunID) []byte { return beyond.runs[id].verdicts })
-	})
-	if err != nil {
-		return nil, err
-	}
-	window.beyond = beyond
-	return in.on(window, of.filter), nil
-}
-
-// readPieces takes a stretch of one week. stored is false unless its pieces are current.
-func (in *scope) readPieces(of stretch, onRuns history.Filter) (pieces []*piece, stored bool, err error) {
-	totals, err := in.storedWeeks(of, ofPieces, []int64{0})
-	lists, _ := weekly[pieceList, *pieceList]{}.decode(totals[of.weeks[0]])
-	if err != nil || lists[0] == nil {
-		return nil, false, err
-	}
-	wanted := lists[0].wantedBy(onRuns)
-	totals, err = in.storedWeeks(of, ofPieces, wanted)
-	found, whole := weekly[piece, *piece]{}.decode(totals[of.weeks[0]])
-	return slices.Collect(maps.Values(found)), whole && len(found) == len(wanted), err
-}
-
-// openPieces reports whether they were whole.
-func openPieces(pieces []*piece) (all []*history.Record, beyond *beyondPieces, whole bool) {
-	records, errs := make([][]*history.Record, len(pieces)), make([]error, len(pieces))
-	history.Each(len(pieces), 1, func(i int) { records[i], errs[i] = segment.Decode(pieces[i].records) })
-	all = slices.Concat(records...)
-	beyond = &beyondPieces{runs: make(map[history.RunID]finalRun, len(all))}
-	for i, one := range pieces {
-		if len(records[i]) != len(one.runs) {
-			return nil, nil, false
-		}
-		for at, record := range records[i] {
-			beyond.runs[record.ID] = one.runs[at]
-		}
-		beyond.outages = append(beyond.outages, one.outages...)
-	}
-	return all, beyond, errors.Join(errs...) == nil
 }

@@ -52,20 +52,19 @@ func (q weekly[Answer, Ref]) read(in *scope, of stretch, subjects []int64, worth
 			return err
 		}
 	}
-	for _, week := range of.weeks {
-		answers, whole := q.decode(stored[week])
-		if !whole {
-			if answers, err = q.askRuns(in, of, week, subjects, worthIt); err != nil {
-				return err
-			}
+	return askWeeks(in, of, 0, len(of.weeks), func(in *scope, i int) (map[int64]*Answer, error) {
+		if answers, whole := q.decode(stored[of.weeks[i]]); whole {
+			return answers, nil
 		}
+		return q.askRuns(in, of, of.weeks[i], subjects, worthIt)
+	}, func(i int, answers map[int64]*Answer) error {
 		for subject, answer := range answers {
-			if err := add(week, subject, answer); err != nil {
+			if err := add(of.weeks[i], subject, answer); err != nil {
 				return err
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func (weekly[Answer, Ref]) decode(stored *store.WeekTotals) (answers map[int64]*Answer, whole bool) {

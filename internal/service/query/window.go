@@ -159,29 +159,30 @@ func keptTotals[Totals any](ctx context.Context, v *view, kind string, day segme
 
 type indexer func([]*history.Record, history.Catalog) *history.Snapshot
 
-// build makes one large window at a time, and first drops what there is no room for beside it.
-func (v *view) build(ctx context.Context, from, to segment.Day, index indexer) (built *window, err error) {
-	weight := weightOf(v.between(from, to))
+func (v *view) build(ctx context.Context, from, to segment.Day, index indexer) (*window, error) {
+	return v.inRoom(ctx, weightOf(v.between(from, to)), func() (*window, error) {
+		segments, err := v.segments.Load(ctx, v.between(from, to))
+		if err != nil {
+			return nil, err
+		}
+		return v.windowFrom(ctx, from, to, segments, index)
+	})
+}
+
+// inRoom builds one large window at a time, and first drops what there is no room for beside it.
+func (v *view) inRoom(ctx context.Context, weight int, build func() (*window, error)) (built *window, err error) {
 	if weight <= v.service.wide {
-		return v.load(ctx, from, to, index)
+		return build()
 	}
 	err = inTurn(ctx, v.service.building, func() (err error) {
 		if v.large.Shrink(largeWeight-weight) > largeWeight/2 {
 			// A collection that is under way would keep what was dropped until the window is built.
 			runtime.GC()
 		}
-		built, err = v.load(ctx, from, to, index)
+		built, err = build()
 		return err
 	})
 	return built, err
-}
-
-func (v *view) load(ctx context.Context, from, to segment.Day, index indexer) (*window, error) {
-	segments, err := v.segments.Load(ctx, v.between(from, to))
-	if err != nil {
-		return nil, err
-	}
-	return v.windowFrom(ctx, from, to, segments, index)
 }
 
 func (v *view) windowFrom(ctx context.Context, from, to segment.Day, segments []*segment.Segment, index indexer) (*window, error) {
