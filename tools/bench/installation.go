@@ -49,7 +49,8 @@ const (
 	rowWhole      = "Any page or endpoint over all days, asked for the first time: p95"
 	rowWholeWarm  = "… warm, over all days"
 	rowMostDays   = "… first, over nine tenths of the days"
-	rowUnsummed   = "… first, over all days with filters that no totals cover"
+	rowUnsummed   = "… first, over all days with filters on runs that no totals cover"
+	rowEveryRun   = "… first, over all days the groups with one label"
 	rowAmidRuns   = "20 readers while a run arrives each second: p95"
 	rowLoad       = "… while an ingester reads a backlog at full speed"
 	rowMemory     = "A server's peak memory, searches included"
@@ -77,6 +78,7 @@ var yearRows = []struct {
 	{name: rowWholeWarm, atMost: 250},
 	{name: rowMostDays, atMost: 250},
 	{name: rowUnsummed, atMost: 250},
+	{name: rowEveryRun, atMost: 250},
 	{name: rowAmidRuns, atMost: 200, steady: true},
 	{name: rowLoad, atMost: 200, steady: true},
 	{name: rowMessages, atMost: 1000},

@@ -97,9 +97,10 @@ func (in *installation) timeAllDays(ctx context.Context) error {
 	in.time(ctx, allDays, ranged...)
 	in.time(ctx, allDaysWarm, slices.Repeat(ranged, writeRounds)...)
 	in.time(ctx, mostDays, ranged...)
-	in.time(ctx, allDays, unsummed...)
+	in.time(ctx, allDays, slices.Concat(unsummed, everyRun)...)
 	return errors.Join(in.summarise(ctx, rowWhole, allDays, ranged), in.summarise(ctx, rowWholeWarm, allDaysWarm, ranged),
-		in.summarise(ctx, rowMostDays, mostDays, ranged), in.summarise(ctx, rowUnsummed, allDays, unsummed))
+		in.summarise(ctx, rowMostDays, mostDays, ranged), in.summarise(ctx, rowUnsummed, allDays, unsummed),
+		in.summarise(ctx, rowEveryRun, allDays, everyRun))
 }
 
 // timeAfterNewRun makes each request the first after an upload.
@@ -208,7 +209,7 @@ func (in *installation) requestTable() string {
 	conditions := []condition{first, warm, afterNewRun, amidRuns, underLoad, allDays, allDaysWarm, mostDays, once}
 	var rows [][]string
 	listed := map[string]bool{}
-	for _, r := range slices.Concat(reads, unsummed, writes, searches, lastWrites) {
+	for _, r := range slices.Concat(reads, unsummed, everyRun, writes, searches, lastWrites) {
 		row := []string{"`" + r.line + "`"}
 		for _, when := range conditions {
 			cell := ""

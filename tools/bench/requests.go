@@ -61,8 +61,11 @@ var ranged = slices.Concat(
 		"/tests", "/tests?state=flaky", "/flakes", "/tests/{test}", "/tests/{test}/runs", "/bugs/{bug}/failures"),
 )
 
-// unsummed have filters for which no totals are stored.
-var unsummed = gets("", "/tests?platform=aws", "/?platform=aws&sig=sig-node", "/api/v1/groups?job={job}")
+// No totals are stored for these filters. Those of unsummed narrow the runs, and those of everyRun don't.
+var (
+	unsummed = gets("", "/tests?platform=aws", "/?platform=aws&sig=sig-node", "/api/v1/groups?job={job}")
+	everyRun = gets("", "/api/v1/groups?label=infra_timeout")
+)
 
 // reads are all the requests that change nothing and search no text.
 var reads = slices.Concat(ranged,
