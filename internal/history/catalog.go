@@ -7,6 +7,8 @@ import (
 	"sync"
 	"unique"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"github.com/flotsam-ci/flotsam/internal/classify/signature"
 )
 
@@ -38,13 +40,18 @@ func (c Catalog) With(tests []Test) Catalog {
 	return newCatalog(all)
 }
 
-// Only returns the catalog without the tests that are not wanted.
-func (c Catalog) Only(wanted func(TestID) bool) Catalog {
-	unwanted := func(test *Test) bool { return !wanted(test.ID) }
-	if !slices.ContainsFunc(c.tests, unwanted) {
+// Only returns the catalog without the tests that are not among the ids.
+func (c Catalog) Only(ids *roaring.Bitmap) Catalog {
+	kept := make([]*Test, 0, min(len(c.tests), int(ids.GetCardinality())))
+	for id := range roaring.Values(ids) {
+		if number := c.Number(TestID(id)); number > 0 {
+			kept = append(kept, c.Numbered(int(number)))
+		}
+	}
+	if len(kept) == len(c.tests) {
 		return c
 	}
-	return newCatalog(slices.DeleteFunc(slices.Clone(c.tests), unwanted))
+	return newCatalog(kept)
 }
 
 func newCatalog(tests []*Test) Catalog {

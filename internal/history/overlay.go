@@ -89,10 +89,7 @@ func (o *Overlay) apply(c *Correction) {
 	switch {
 	case c.Merge != nil:
 		for _, id := range slices.Concat(o.Lineage(c.Merge.Group), o.Lineage(c.Merge.Into)) {
-			if o.CurrentGroup(id) != o.CurrentGroup(c.Merge.Into) {
-				o.changed[c.ID] = append(o.changed[c.ID], o.Parts(id)...)
-			}
-			o.merge(id, c.Merge.Into)
+			o.changed[c.ID] = append(o.changed[c.ID], o.merge(id, c.Merge.Into)...)
 		}
 		o.mergedAt[o.CurrentGroup(c.Merge.Into)] = c.At
 	case c.Alias != nil:
@@ -109,11 +106,14 @@ func (o *Overlay) apply(c *Correction) {
 	}
 }
 
-func (o *Overlay) merge(id, into ci.GroupID) {
+// merge returns the stored groups that it gave another id.
+func (o *Overlay) merge(id, into ci.GroupID) (moved []ci.GroupID) {
 	if id, into = o.CurrentGroup(id), o.CurrentGroup(into); id != into {
-		o.merges[id], o.parts[into] = into, append(append(o.parts[into], id), o.parts[id]...)
+		moved = o.Parts(id)
+		o.merges[id], o.parts[into] = into, append(o.parts[into], moved...)
 		delete(o.parts, id)
 	}
+	return moved
 }
 
 // Unlabelled returns the overlay without people's labels and merges, which is what a seal is made under.

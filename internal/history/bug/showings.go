@@ -10,7 +10,7 @@ import (
 )
 
 // Showings says when a bug first had a failure of each of some stored groups, so that a past moment's causes take
-// no counting. Each is a group's id and the Unix second in which the run finished, since a server holds a million.
+// no counting. Each is a group's id and the Unix second in which the run finished, since a server holds very many.
 type Showings []byte
 
 const showingSize = 8 + 4

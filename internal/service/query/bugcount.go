@@ -58,11 +58,13 @@ func (v *view) count(ctx context.Context, known *pasts, list *bugList, bugs []*h
 	if err != nil {
 		return nil, err
 	}
-	quick, countOlder := v.quickToCount(), v.countByWeek
+	var totals []*bug.Totals
+	quick := v.quickToCount()
 	if quick {
-		countOlder = v.countAtOnce
+		totals, err = v.countAtOnce(ctx, list, bugs)
+	} else {
+		totals, err = v.countByWeek(ctx, list, bugs, stampOf)
 	}
-	totals, err := countOlder(ctx, list, bugs)
 	if err != nil {
 		return nil, err
 	}
@@ -99,11 +101,7 @@ func (v *view) countAtOnce(ctx context.Context, list *bugList, bugs []*history.B
 }
 
 // countByWeek goes on from each bug's newest stored totals that still hold, and stores those that it passes.
-func (v *view) countByWeek(ctx context.Context, list *bugList, bugs []*history.Bug) ([]*bug.Totals, error) {
-	stampOf, err := v.daysStamper(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (v *view) countByWeek(ctx context.Context, list *bugList, bugs []*history.Bug, stampOf daysStamper) ([]*bug.Totals, error) {
 	byID := map[int64]*history.Bug{}
 	for _, filed := range bugs {
 		byID[filed.ID] = filed

@@ -49,11 +49,11 @@ func (v *view) bugDetail(ctx context.Context, known knownBug) (*BugDetail, error
 		detail.Text = known.Text
 	}
 	byTest := slicex.Map(state.ByTest, func(test testFailures) tally[history.TestID] { return tally[history.TestID]{test.Test, test.Failures} })
-	tests, err := v.testsWith(ctx, idsOf(byTest))
+	tests, err := v.catalogOf(ctx, idsOf(byTest))
 	if err != nil {
 		return nil, err
 	}
-	detail.ByTest = topTests(tests, byTest)
+	detail.ByTest = topTests(tests.Test, byTest)
 
 	// In one context, so that the revision is not checked for each example.
 	ctx, release := Pinned(ctx)

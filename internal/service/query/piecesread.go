@@ -37,7 +37,7 @@ func (in *scope) weekToCount(of stretch, week segment.Day) (*scope, error) {
 		return nil, err
 	}
 	var found *window
-	if lists, _ := (weekly[pieceList, *pieceList]{}).decode(totals[week]); lists[0] != nil {
+	if lists, _ := decodeWeek[pieceList](totals[week]); lists[0] != nil {
 		wanted := lists[0].wantedBy(one.filter)
 		if found, err = in.view.inRoom(in.ctx, len(wanted)*pieceWeight, func() (*window, error) { return in.readPieces(one, wanted) }); err != nil {
 			return nil, err
@@ -53,7 +53,7 @@ func (in *scope) weekToCount(of stretch, week segment.Day) (*scope, error) {
 func (in *scope) readPieces(one stretch, wanted []int64) (*window, error) {
 	v, week := in.view, one.weeks[0]
 	totals, err := in.storedWeeks(one, ofPieces, wanted)
-	pieces, current := weekly[piece, *piece]{}.decode(totals[week])
+	pieces, current := decodeWeek[piece](totals[week])
 	records, beyond, whole := openPieces(slices.Collect(maps.Values(pieces)))
 	if err != nil || !current || !whole || len(pieces) != len(wanted) {
 		return nil, err

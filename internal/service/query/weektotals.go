@@ -53,7 +53,7 @@ func (q weekly[Answer, Ref]) read(in *scope, of stretch, subjects []int64, worth
 		}
 	}
 	return askWeeks(in, of, 0, len(of.weeks), func(in *scope, i int) (map[int64]*Answer, error) {
-		if answers, whole := q.decode(stored[of.weeks[i]]); whole {
+		if answers, whole := decodeWeek[Answer, Ref](stored[of.weeks[i]]); whole {
 			return answers, nil
 		}
 		return q.askRuns(in, of, of.weeks[i], subjects, worthIt)
@@ -67,7 +67,7 @@ func (q weekly[Answer, Ref]) read(in *scope, of stretch, subjects []int64, worth
 	})
 }
 
-func (weekly[Answer, Ref]) decode(stored *store.WeekTotals) (answers map[int64]*Answer, whole bool) {
+func decodeWeek[Answer any, Ref coded[Answer]](stored *store.WeekTotals) (answers map[int64]*Answer, whole bool) {
 	if stored == nil {
 		return nil, false
 	}

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"runtime"
@@ -220,15 +219,7 @@ type askedTests struct {
 func (v *view) catalogOf(ctx context.Context, ids *roaring.Bitmap) (history.Catalog, error) {
 	known := v.liveTests.Load()
 	missing, err := v.service.store.Tests(ctx, roaring.AndNot(ids, known.ids))
-	return known.Only(func(id history.TestID) bool { return ids.Contains(uint32(id)) }).With(missing), err
-}
-
-// testsWith is catalogOf for a few tests, which are not worth a catalog.
-func (v *view) testsWith(ctx context.Context, ids *roaring.Bitmap) (func(history.TestID) *history.Test, error) {
-	known := v.liveTests.Load()
-	missing, err := v.service.store.Tests(ctx, roaring.AndNot(ids, known.ids))
-	others := history.Catalog{}.With(missing)
-	return func(id history.TestID) *history.Test { return cmp.Or(known.Test(id), others.Test(id)) }, err
+	return known.Only(ids).With(missing), err
 }
 
 func idsOf(tests []tally[history.TestID]) *roaring.Bitmap {
