@@ -37,8 +37,10 @@ type cause struct {
 // minorCause is how many times rarer than a test's main cause another must be to be left out of its bug.
 const minorCause = 4
 
+func namesCause(match history.Match) bool { return match.Pattern != "" || match.Group != 0 }
+
 func newCause(past BeforeFix, before history.Failures, bug *history.Bug, linked map[*history.Group]bool) *cause {
-	c := &cause{BeforeFix: past, named: bug.Match.Pattern != "" || bug.Match.Group != 0, linked: linked}
+	c := &cause{BeforeFix: past, named: namesCause(bug.Match), linked: linked}
 	for failure := range before.All() {
 		if c.Failures++; failure.Infra() {
 			c.Infra++

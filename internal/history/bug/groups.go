@@ -84,5 +84,22 @@ func (e *Evidence) Causes() []ci.GroupID {
 	return causes
 }
 
+// Strays returns the snapshot's groups that meet the match but are no Causes. A correction could make them so.
+func (e *Evidence) Strays() (strays []ci.GroupID) {
+	groups, isCause, met := e.groups(), e.isCause(), make([]bool, len(e.snapshot.Groups))
+	for _, failures := range [...]history.Failures{e.Failures, e.Others} {
+		for i := range failures.Len() {
+			if at := int(failures.Cell(i).Group); at < len(met) && !met[at] {
+				met[at] = true
+				id := e.snapshot.Groups[at].ID
+				if group, has := groups[id]; !has || !isCause(group) {
+					strays = append(strays, id)
+				}
+			}
+		}
+	}
+	return strays
+}
+
 // ExampleOf returns a failure that the bug has in one of its Causes, or 0.
 func (e *Evidence) ExampleOf(cause ci.GroupID) history.FailureID { return e.groups()[cause].Example }

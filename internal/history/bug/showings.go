@@ -34,6 +34,9 @@ func (s Showings) All() iter.Seq2[ci.GroupID, int64] {
 	}
 }
 
+// Full reports whether there are so many that the rarest of older weeks may have been left out.
+func (s Showings) Full() bool { return len(s) >= maxKept*showingSize }
+
 // Showings returns those of the bug's Causes in all days, the snapshot's included.
 func (e *Evidence) Showings() Showings { return e.showings(e.groups(), e.Past.Showings) }
 

@@ -88,6 +88,9 @@ func (s *Service) EditBug(ctx context.Context, by By, id int64, edit func(*histo
 	if err := s.checkAgainstRuns(ctx, stored.BugFields, edited.BugFields); err != nil {
 		return nil, err
 	}
+	if err := s.q.BeforeEdit(ctx, &edited); err != nil {
+		return nil, err
+	}
 	if err := s.store.EditBug(ctx, by.Actor, id, apply); err != nil {
 		return nil, err
 	}

@@ -28,14 +28,14 @@ func (v *view) countBugs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stale, err := v.stale(ctx, known, list, list.bugs)
+	stale, err := v.stale(ctx, known, list)
 	if err == nil && len(stale) > 0 && !v.quickToCount() {
 		// Another server may have counted them meanwhile.
 		if known, err = v.storedPasts(ctx); err != nil {
 			return err
 		}
 		v.keptPasts().Store(known)
-		stale, err = v.stale(ctx, known, list, list.bugs)
+		stale, err = v.stale(ctx, known, list)
 	}
 	if err != nil {
 		return err

@@ -114,12 +114,12 @@ func (v *view) totalsOf(ctx context.Context, all *pasts, list *bugList, bugs ...
 }
 
 // stale returns the bugs whose totals are missing or out of date.
-func (v *view) stale(ctx context.Context, all *pasts, list *bugList, bugs []*history.Bug) ([]*history.Bug, error) {
-	if len(bugs) == 0 || len(v.between(math.MinInt32, v.liveFrom)) == 0 {
+func (v *view) stale(ctx context.Context, all *pasts, list *bugList) ([]*history.Bug, error) {
+	if len(list.bugs) == 0 || len(v.between(math.MinInt32, v.liveFrom)) == 0 {
 		return nil, nil
 	}
 	stampOf, err := v.daysStamper(ctx)
-	return slicex.Filter(bugs, func(filed *history.Bug) bool {
+	return slicex.Filter(list.bugs, func(filed *history.Bug) bool {
 		known := all.ByID[filed.ID]
 		return known.Bug != list.stamps[filed.ID] || known.Until != v.liveFrom || known.Days != stampOf(filed, known.Matched, known.Until)
 	}), err
@@ -131,22 +131,17 @@ func (v *view) quickToCount() bool {
 }
 
 // pastsOf returns the bugs' totals as far as they are known or quick to count, and how many are still to be counted.
-func (v *view) pastsOf(ctx context.Context, list *bugList, bugs []*history.Bug) (all *pasts, uncounted int, err error) {
-	switch {
-	case v.rewound && len(bugs) > 0:
-		all, err = v.count(ctx, &pasts{}, list, bugs)
-	case v.rewound:
-		all = &pasts{}
-	case v.quickToCount():
+func (v *view) pastsOf(ctx context.Context, list *bugList) (all *pasts, uncounted int, err error) {
+	if v.quickToCount() {
 		err = v.countBugs(ctx)
 		all = v.keptPasts().Load()
-	default:
+	} else {
 		all, err = v.loadPasts(ctx)
 	}
 	if err != nil {
 		return nil, 0, err
 	}
-	stale, err := v.stale(ctx, all, list, bugs)
+	stale, err := v.stale(ctx, all, list)
 	return all, len(stale), err
 }
 

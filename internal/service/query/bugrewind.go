@@ -2,7 +2,7 @@ package query
 
 import (
 	"context"
-	"slices"
+	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
@@ -11,64 +11,84 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/history/segment"
 )
 
-// bugsAsTheyStood leaves out the bugs and the fixes that came after a rewound view's moment.
-func (v *view) bugsAsTheyStood(bugs []*history.Bug) (then []*history.Bug) {
-	if !v.rewound {
-		return bugs
+// rewoundBoard is a past moment's board. It is for links alone: a bug's state has only its causes and how its fix stood.
+func (v *view) rewoundBoard(ctx context.Context) (*bugBoard, error) {
+	today, err := v.today().board(ctx)
+	if err != nil {
+		return nil, err
 	}
-	for _, filed := range bugs {
-		if filed.FixedAt != nil && filed.FixedAt.After(v.now) {
-			filed = new(*filed)
-			filed.Fix = history.Fix{}
-		}
-		if !filed.CreatedAt.After(v.now) {
-			then = append(then, filed)
-		}
-	}
-	return then
-}
-
-// rewoundBoard is a past moment's board where its bugs would be slow to count. Each has the causes that its showings give,
-// and the state that its milestones give. That is all that links to it need: its other figures are today's.
-func (v *view) rewoundBoard(ctx context.Context, live *window) (*bugBoard, error) {
-	present := v.service.present(v.edition, v.public)
-	today, err := present.board(ctx)
+	live, err := v.live(ctx)
 	if err != nil {
 		return nil, err
 	}
 	type boardKey struct{}
 	return remembered(live.answers, boardKey{}, today.states.From.with(today.list.revision), func() (*bugBoard, int, error) {
-		bugs, states := v.bugsAsTheyStood(slicex.Map(today.bugs, func(known knownBug) *history.Bug { return known.Bug })), map[int64]*bugState{}
-		// A state has only the largest causes of older weeks.
-		weeks, err := v.service.store.BugWeeks(ctx, v.liveFrom, min(segment.DayOf(v.now)+1, present.liveFrom), v.public)
+		formers, err := v.service.store.FormerBugs(ctx, v.public, v.now)
 		if err != nil {
 			return nil, 0, err
 		}
-		for _, filed := range bugs {
-			known, _ := today.find(filed.ID)
-			then := *known.state
-			if then.Progress.State, then.StillFailing = history.Open, false; filed.Fixed() {
-				then.Progress.State = then.Milestones.StateAt(v.now)
-			}
-			then.Causes, states[filed.ID] = v.causesThen(filed, today.overlay, append(weeks[today.list.keyOf(filed)], then.Showings)), &then
-		}
-		return newBoard(nil, boardParts{list: today.list, states: &bugStates{ByID: states}, overlay: live.Overlay}, bugs, 0), 1, nil
+		bugs := bugsAt(v.now, today, formers)
+		states, err := v.statesThen(ctx, today, bugs, formers)
+		return newBoard(nil, boardParts{list: today.list, states: &bugStates{ByID: states}, overlay: live.Overlay}, bugs, 0), 1, err
 	})
 }
 
-// causesThen returns the stored groups in which a bug had shown by a rewound view's moment. One can be there twice.
-func (v *view) causesThen(filed *history.Bug, today *history.Overlay, showings []bug.Showings) (causes []ci.GroupID) {
-	namedUnder := func(overlay *history.Overlay) (ids []ci.GroupID) {
-		for _, id := range append([]ci.GroupID{filed.Match.Group}, filed.Groups...) {
-			ids = append(ids, slices.Concat(slicex.Map(overlay.Lineage(id), overlay.Parts)...)...)
+// bugsAt leaves out the bugs and the fixes that came after a moment.
+func bugsAt(moment time.Time, today *bugBoard, formers map[int64]*bug.Former) (bugs []*history.Bug) {
+	for _, known := range today.bugs {
+		then := *known.Bug
+		if former := formers[then.ID]; former != nil {
+			then.Fix, then.UpdatedAt = former.Fix, former.UpdatedAt
 		}
-		return ids
+		if then.FixedAt != nil && then.FixedAt.After(moment) {
+			then.Fix = history.Fix{}
+		}
+		if !then.CreatedAt.After(moment) {
+			bugs = append(bugs, &then)
+		}
 	}
-	then := namedUnder(v.overlay)
-	mergedIn := slicex.Filter(namedUnder(today), func(id ci.GroupID) bool { return !slices.Contains(then, id) })
+	return bugs
+}
+
+// statesThen counts the bugs that nobody has changed since, where that is quick. Each other has the causes that its showings give, and the state that its milestones give.
+func (v *view) statesThen(ctx context.Context, today *bugBoard, bugs []*history.Bug, formers map[int64]*bug.Former) (map[int64]*bugState, error) {
+	states := map[int64]*bugState{}
+	if same := slicex.Filter(bugs, func(filed *history.Bug) bool { return formers[filed.ID] == nil }); len(same) > 0 && v.quickToCount() && !v.manyToGather(len(same)) {
+		counted, err := v.count(ctx, &pasts{}, today.list, same)
+		if err != nil {
+			return nil, err
+		}
+		if states, err = v.statesOf(ctx, today.list, counted, same); err != nil {
+			return nil, err
+		}
+	}
+	// A state has only the largest causes of older weeks.
+	weeks, err := v.service.store.BugWeeks(ctx, v.liveFrom, min(segment.DayOf(v.now)+1, v.today().liveFrom), v.public)
+	for _, filed := range bugs {
+		if states[filed.ID] != nil {
+			continue
+		}
+		known, _ := today.find(filed.ID)
+		showings, milestones, byWeek := known.state.Showings, known.state.Milestones, weeks[today.list.keyOf(filed)]
+		if former := formers[filed.ID]; former != nil {
+			if showings, milestones = former.Showings, former.Milestones; !showings.Full() {
+				byWeek = nil
+			}
+		}
+		then := &bugState{Of: today.list.stamps[filed.ID], Causes: shownBy(v.now, append(byWeek, showings))}
+		if then.Progress.State = history.Open; filed.Fixed() {
+			then.Progress.State = milestones.StateAt(v.now)
+		}
+		states[filed.ID] = then
+	}
+	return states, err
+}
+
+// shownBy returns the stored groups that had shown by a moment. One can be there twice.
+func shownBy(moment time.Time, showings []bug.Showings) (causes []ci.GroupID) {
 	for _, some := range showings {
 		for id, first := range some.All() {
-			if first < v.now.Unix() && !slices.Contains(mergedIn, id) {
+			if first < moment.Unix() {
 				causes = append(causes, id)
 			}
 		}

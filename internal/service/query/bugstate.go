@@ -37,6 +37,7 @@ type bugState struct {
 	Causes        []ci.GroupID
 	CauseExamples []history.FailureID
 	Showings      bug.Showings
+	Strays        []ci.GroupID
 	ByJob         []JobCount
 	ByTest        []testFailures
 	// These are oldest first.
@@ -61,7 +62,7 @@ func newBugState(e *bug.Evidence, tests *history.Catalog, now time.Time) *bugSta
 	summary, causes := e.Summary(), e.Causes()
 	state := &bugState{
 		BugFigures: newBugFigures(e, summary.Counts, now), Milestones: e.Milestones(),
-		Causes: causes, CauseExamples: slicex.Map(causes[:min(len(causes), maxCompared)], e.ExampleOf), Showings: e.Showings(),
+		Causes: causes, CauseExamples: slicex.Map(causes[:min(len(causes), maxCompared)], e.ExampleOf), Showings: e.Showings(), Strays: e.Strays(),
 		Examples: summary.Examples, RecurrenceExamples: summary.RecurrenceExamples, OtherExamples: summary.OtherExamples,
 	}
 	for job, failures := range summary.ByJob {

@@ -31,23 +31,14 @@ func (s *Service) bugBoard(ctx context.Context) (*view, *bugBoard, error) {
 
 // board has every write of a bug. Where bugs are slow to gather, their states can lack the runs and corrections of the last few minutes.
 func (v *view) board(ctx context.Context) (board *bugBoard, err error) {
+	if v.rewound {
+		return v.rewoundBoard(ctx)
+	}
 	parts := boardParts{overlay: v.overlay, older: v.olderStamp()}
 	if parts.list, err = v.bugList(ctx); err != nil {
 		return nil, err
 	}
 	kept := &v.bugs.boards[v.audience()]
-	if v.rewound {
-		live, err := v.live(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if !v.quickToCount() || v.manyToGather(len(v.bugsAsTheyStood(parts.list.bugs))) {
-			return v.rewoundBoard(ctx, live)
-		}
-		type boardKey struct{}
-		// Each request works out a past moment's corrections anew.
-		kept, parts.overlay = history.Memo(live.Snapshot, boardKey{}, func() *keptBoard { return &keptBoard{} }), live.Overlay
-	}
 	if v.public {
 		members := *v
 		members.public = false
@@ -60,12 +51,12 @@ func (v *view) board(ctx context.Context) (board *bugBoard, err error) {
 	if parts.states = kept.states; kept.board != nil {
 		parts.pasts = kept.board.pasts
 	}
-	if kept.board == nil || kept.board.boardParts != parts || !v.rewound && (parts.pasts != v.keptPasts().Load() || v.outdates(parts)) {
+	if kept.board == nil || kept.board.boardParts != parts || parts.pasts != v.keptPasts().Load() || v.outdates(parts) {
 		if err := v.renew(ctx, kept, parts); err != nil {
 			return nil, err
 		}
 	}
-	if kept.board.uncounted > 0 && !v.rewound {
+	if kept.board.uncounted > 0 {
 		wake(v.service.olderChanged)
 	}
 	return kept.board, nil
@@ -88,7 +79,7 @@ const maxStatesAge = 10 * time.Minute
 
 // slowToGather reports whether so many bugs are left to Follow.
 func (v *view) slowToGather(bugs int) bool {
-	return v.service.following.Load() && !v.rewound && v.manyToGather(bugs)
+	return v.service.following.Load() && v.manyToGather(bugs)
 }
 
 // manyToGather reports whether so many bugs would take a request over 30 ms or so.
@@ -103,8 +94,8 @@ func (v *view) manyToGather(bugs int) bool {
 
 // renew works out the states that cannot wait, and puts a board together.
 func (v *view) renew(ctx context.Context, kept *keptBoard, parts boardParts) (err error) {
-	bugs, uncounted := v.bugsAsTheyStood(parts.list.bugs), 0
-	if parts.pasts, uncounted, err = v.pastsOf(ctx, parts.list, bugs); err != nil {
+	bugs, uncounted := parts.list.bugs, 0
+	if parts.pasts, uncounted, err = v.pastsOf(ctx, parts.list); err != nil {
 		return err
 	}
 	if parts.states == nil && v.slowToGather(len(bugs)) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
+	"github.com/flotsam-ci/flotsam/internal/history"
 )
 
 // CatchUp makes later answers hold every run stored so far. It works out the usual answers first, so that readers need not.
@@ -51,19 +52,25 @@ func (s *Service) keepWarm(ctx context.Context, ahead time.Duration) error {
 // Apply runs a write that stores or undoes corrections. Where taking them in is slow, it judges the live
 // window anew before it returns, and meanwhile other readers get the answers from before the write.
 func (s *Service) Apply(ctx context.Context, write func() error) error {
+	before, err := s.standingBugs(ctx)
+	if err != nil {
+		return err
+	}
 	s.applying.Add(1)
 	defer s.applying.Add(-1)
 	defer wake(s.applied)
 	if err := write(); err != nil {
 		return err
 	}
-	if have := s.current.Load(); have != nil && s.slowToBuild(have.edition) {
-		// The write stands whatever happens here, and the next reader would meet the same error.
-		_ = s.catchUp(ctx, func(v *view, ctx context.Context) error {
-			_, err := v.live(ctx)
-			return err
-		})
-	}
+	// The write stands whatever happens here. The next reader would meet the same error, and a past shift would lack only some links.
+	history.Together(func() { _ = before.keepCorrected(context.WithoutCancel(ctx)) }, func() {
+		if s.slowToBuild(s.current.Load().edition) {
+			_ = s.catchUp(ctx, func(v *view, ctx context.Context) error {
+				_, err := v.live(ctx)
+				return err
+			})
+		}
+	})
 	return nil
 }
 

@@ -85,6 +85,9 @@ func (s *Service) present(e *edition, public bool) *view {
 	return v
 }
 
+// today undoes at.
+func (v *view) today() *view { return v.service.present(v.edition, v.public) }
+
 // withoutLive returns a view for long work on older weeks, which must not keep a live window from being freed.
 func (v *view) withoutLive() *view {
 	older, edition := *v, *v.edition
