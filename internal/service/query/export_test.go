@@ -22,13 +22,13 @@ func (s *Service) CountBugs(ctx context.Context) error {
 	return v.countBugs(ctx)
 }
 
-// StoreOlder does at once what Follow does in the background, for both audiences.
+// StoreOlder does at once what Follow does in the background, for both audiences. Like that, it does not wait for a first edition to be published.
 func (s *Service) StoreOlder(ctx context.Context) error {
-	v, err := s.view(ctx, 0)
+	next, err := s.load(ctx, 0)
 	if err != nil {
 		return err
 	}
-	return errors.Join(v.storeOlder(ctx), s.present(v.edition, true).storeOlder(ctx))
+	return errors.Join(s.present(next.edition, false).storeOlder(ctx), s.present(next.edition, true).storeOlder(ctx))
 }
 
 // Following makes requests leave to Follow what they would if it ran.

@@ -151,7 +151,7 @@ func (v *view) storeOlder(ctx context.Context) error {
 	}
 	summed := &summedWeeks{v.weeksStamp(), map[segment.Day]stamp{}}
 	for i, week := range of.weeks {
-		if v.service.current.Load().revision.Curation > v.revision.Curation {
+		if have := v.service.current.Load(); have != nil && have.revision.Curation > v.revision.Curation {
 			return nil
 		}
 		if summed.stamps[week] = of.stamps[i]; stored[week] == nil {
