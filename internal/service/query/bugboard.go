@@ -4,6 +4,7 @@ import (
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
+	"github.com/flotsam-ci/flotsam/internal/history/cache"
 )
 
 // BugLink names a known bug.
@@ -41,7 +42,12 @@ type bugBoard struct {
 
 	// clues is filled on first use, under the lock of the clueCache.
 	clues []bugClues
+	// likely holds LikelyBugs' answers, by the groups' examples.
+	likely *cache.Cache[reading, []LikelyBug]
 }
+
+// maxLikelyKept is more than the groups that people have open at one time.
+const maxLikelyKept = 128
 
 // bugLinks is the part of a board that no correction but a merge changes.
 type bugLinks struct {
@@ -65,7 +71,7 @@ type boardParts struct {
 
 // newBoard reuses what it can of the board before, if any.
 func newBoard(last *bugBoard, parts boardParts, bugs []*history.Bug, uncounted int) *bugBoard {
-	b, groups := &bugBoard{boardParts: parts, uncounted: uncounted}, 0
+	b, groups := &bugBoard{boardParts: parts, uncounted: uncounted, likely: cache.New[reading, []LikelyBug](maxLikelyKept)}, 0
 	if last != nil {
 		if last.list == parts.list && last.states == parts.states && last.members == parts.members && last.overlay.MergesAlike(parts.overlay) {
 			b.bugLinks = last.bugLinks

@@ -108,10 +108,10 @@ func (l *likenesses) bugsLike(failures []ci.Failure) []LikelyBug {
 		}
 	}
 	slices.SortStableFunc(likely, func(a, b LikelyBug) int { return cmp.Compare(b.Score, a.Score) })
-	return likely[:min(len(likely), maxLikelyBugs)]
+	return slices.Clone(likely[:min(len(likely), maxLikelyBugs)])
 }
 
-// LikelyBugs returns the bugs that have a group's evidence and are not yet its known bugs, best first.
+// LikelyBugs returns the bugs that have a group's evidence and are not yet its known bugs, best first. Callers must not change them.
 func (s *Service) LikelyBugs(ctx context.Context, id ci.GroupID) ([]LikelyBug, error) {
 	_, group, err := s.findGroup(ctx, id)
 	if err != nil {
@@ -121,15 +121,18 @@ func (s *Service) LikelyBugs(ctx context.Context, id ci.GroupID) ([]LikelyBug, e
 	if err != nil {
 		return nil, err
 	}
-	example, err := s.store.Failure(ctx, newestKept(group.Failures).ID())
-	if err != nil {
-		return nil, err
-	}
-	linked := board.linksOf(group.ID)
-	likely, err := s.BugsLike(ctx, []ci.Failure{*example})
-	return slices.DeleteFunc(likely, func(filed LikelyBug) bool {
-		return slices.ContainsFunc(linked, func(link BugLink) bool { return link.ID == filed.ID })
-	}), err
+	newest := newestKept(group.Failures).ID()
+	return board.likely.Get(reading{newest, group.ID}, 0, func() ([]LikelyBug, int, error) {
+		example, err := s.store.Failure(ctx, newest)
+		if err != nil {
+			return nil, 0, err
+		}
+		linked := board.linksOf(group.ID)
+		likely, err := s.BugsLike(ctx, []ci.Failure{*example})
+		return slices.DeleteFunc(likely, func(filed LikelyBug) bool {
+			return slices.ContainsFunc(linked, func(link BugLink) bool { return link.ID == filed.ID })
+		}), 1, err
+	})
 }
 
 func oneOfEachCause(failures []ci.Failure) []ci.Failure {

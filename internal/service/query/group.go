@@ -101,15 +101,9 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 	detail.Signature, detail.Repo = detail.Latest.Signature, detail.Latest.InRun.Repo
 	detail.Private = detail.Latest.InRun.Private || d.AnyPrivate(group.Failures) ||
 		slices.ContainsFunc(older, func(spread *olderSpread) bool { return spread.private })
-	spread := d.withOlder(d.spreadOf(group), older)
-	if err := d.learnTests(idsOf(spread.tests)); err != nil {
+	if detail.Breakdown, err = d.breakDownGroup(group, detail.Failures, older); err != nil {
 		return nil, err
 	}
-	olderJobs, err := d.withoutFailureFilter().olderJobs()
-	if err != nil {
-		return nil, err
-	}
-	detail.Breakdown = d.breakDown(spread, detail.Failures, olderJobs...)
 	if detail.Onset, err = d.groupOnset(group.ID); err != nil {
 		return nil, err
 	}
@@ -121,6 +115,19 @@ func (s *Service) Group(ctx context.Context, id ci.GroupID, f Filter) (*GroupDet
 		}
 	}
 	return detail, nil
+}
+
+func (in *scope) breakDownGroup(group *history.Group, total int, older []*olderSpread) (Breakdown, error) {
+	if len(in.older) == 0 {
+		type breakdownKey ci.GroupID
+		return recall(in, breakdownKey(group.ID), total, func() Breakdown { return in.breakDown(in.spreadOf(group), total) }), nil
+	}
+	spread := in.withOlder(in.spreadOf(group), older)
+	if err := in.learnTests(idsOf(spread.tests)); err != nil {
+		return Breakdown{}, err
+	}
+	olderJobs, err := in.withoutFailureFilter().olderJobs()
+	return in.breakDown(spread, total, olderJobs...), err
 }
 
 func (in *scope) breakDown(found spread, total int, older ...*jobSum) (g Breakdown) {

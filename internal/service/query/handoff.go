@@ -57,13 +57,19 @@ func (s *Service) DraftHandoff(ctx context.Context, f Filter) (*HandoffDraft, er
 
 // resolved reports whether an incident that has stopped did so on this shift, and was a person's to deal with.
 func (d *shiftScope) resolved(row *ranked) bool {
-	if d.handoff != nil && d.handoff.Groups != nil && !d.isNewIncident(row.Incident) {
-		return slices.ContainsFunc(row.Causes(), func(m *incident.Member) bool {
-			_, wasOpen := slices.BinarySearch(d.handoff.Groups.Open, m.Group.ID)
-			return wasOpen && m.Current()
-		})
+	byClock := row.QuietUntil().After(d.shiftStart) && !row.Infra() && !row.OnePull
+	if d.handoff == nil || d.handoff.Groups == nil {
+		return byClock
 	}
-	return row.QuietUntil().After(d.shiftStart) && !row.Infra() && !row.OnePull
+	handedOver := slices.ContainsFunc(row.Causes(), func(m *incident.Member) bool {
+		_, wasOpen := slices.BinarySearch(d.handoff.Groups.Open, m.Group.ID)
+		return wasOpen && m.Current()
+	})
+	// Whether it is new is the slowest to tell, and seldom matters.
+	if handedOver != byClock && d.isNewIncident(row.Incident) {
+		return byClock
+	}
+	return handedOver
 }
 
 // Groups returns what a handoff of the draft would store.

@@ -103,7 +103,10 @@ func (s *Service) incidentDetail(ctx context.Context, d *shiftScope, row *ranked
 		return nil, err
 	}
 	detail := &IncidentDetail{Incident: items[0], Window: Window{d.filter.Since, d.to}, Corrections: []history.Correction{}}
-	detail.Breakdown = d.breakDown(d.spreadOfIncident(row.Incident), detail.Failures)
+	type breakdownKey int
+	detail.Breakdown = recall(d.scope, breakdownKey(row.Index), detail.Failures, func() Breakdown {
+		return d.breakDown(d.spreadOfIncident(row.Incident), detail.Failures)
+	})
 	causes := row.Causes()
 	for list, members := range map[*[]Group][]*incident.Member{&detail.Groups: causes, &detail.ConsequenceGroups: row.Members[len(causes):]} {
 		groups := slicex.Map(members[:min(len(members), maxBreakdown)], func(m *incident.Member) *history.Group { return m.Group })
