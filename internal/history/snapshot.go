@@ -139,7 +139,10 @@ func New(records []*Record, tests Catalog, curation Curation) *Snapshot {
 
 // Judge is New for corrections that are already worked out.
 func (o *Overlay) Judge(records []*Record, tests Catalog) *Snapshot {
-	s := o.index(records, tests)
+	return o.index(records, tests).judge()
+}
+
+func (s *Snapshot) judge() *Snapshot {
 	s.relabel()
 	s.findOutages()
 	s.adjustConfidence()

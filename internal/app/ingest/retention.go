@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -33,7 +34,7 @@ func (in *Ingester) Expire(ctx context.Context, cutoff time.Time) (deleted int, 
 		}
 		deleted += len(batch)
 	}
-	if err := in.db.DropSetAside(ctx, cutoff); err != nil {
+	if err := errors.Join(in.db.DropSetAside(ctx, cutoff), in.db.DropFormerBugs(ctx, cutoff)); err != nil {
 		return deleted, err
 	}
 	// Also where no run was old: days age, replaced runs leave names, and an earlier call may have been cut short.

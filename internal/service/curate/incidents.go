@@ -13,8 +13,8 @@ import (
 )
 
 // currentIncident refuses an earlier spell of a cause: a split or a merge applies to the spell that is going on.
-func (s *Service) currentIncident(ctx context.Context, field string, id incident.ID) (*query.IncidentDetail, ci.GroupID, error) {
-	found, err := s.q.Incident(ctx, id, query.Filter{})
+func (s *Service) currentIncident(ctx context.Context, field string, id incident.ID) (*query.Incident, ci.GroupID, error) {
+	found, err := s.q.IncidentRow(ctx, id)
 	if err != nil {
 		return nil, 0, err
 	}

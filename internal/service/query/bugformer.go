@@ -44,7 +44,9 @@ func (before *standingBugs) keep(ctx context.Context, until time.Time, changes f
 		formers := map[int64]bug.Former{}
 		for _, known := range board.bugs {
 			if !known.state.Counting && changes(board, known) {
-				formers[known.ID] = bug.Former{Fix: known.Fix, UpdatedAt: known.UpdatedAt, Showings: known.state.Showings, Milestones: known.state.Milestones}
+				reached := known.state.Milestones
+				fix := bug.FormerFix{Fix: known.Fix, UpdatedAt: known.UpdatedAt, Verified: reached.Verified, Recurred: reached.Recurred}
+				formers[known.ID] = bug.Former{FormerFix: fix, Showings: known.state.Showings}
 			}
 		}
 		err = errors.Join(err, before.service.store.SaveFormerBugs(ctx, public, until, formers))

@@ -116,7 +116,9 @@ func (s *Service) pause(ctx context.Context, length time.Duration) bool {
 		case <-s.applied:
 			length = afterCorrection
 		case <-time.After(length):
-			return true
+			if s.applying.Load() == 0 {
+				return true
+			}
 		}
 	}
 }

@@ -63,6 +63,36 @@ func (s *Service) Incidents(ctx context.Context, q IncidentsQuery) (List[Inciden
 // Incident returns the incident with this id, or the one that holds the group with it.
 // One that is over is shown over all time, unless the filter gives a time.
 func (s *Service) Incident(ctx context.Context, id incident.ID, f Filter) (*IncidentDetail, error) {
+	found, err := s.findIncident(ctx, id, f)
+	if err != nil {
+		return nil, err
+	}
+	detail, err := s.incidentDetail(ctx, found.in, found.row)
+	if err != nil {
+		return nil, err
+	}
+	detail.Narrowed = found.narrowed
+	return detail, nil
+}
+
+// IncidentRow is Incident without a filter, and with only what a list shows.
+func (s *Service) IncidentRow(ctx context.Context, id incident.ID) (*Incident, error) {
+	found, err := s.findIncident(ctx, id, Filter{})
+	if err != nil {
+		return nil, err
+	}
+	items, err := s.incidentItems(ctx, found.in, []*ranked{found.row})
+	return &items[0], err
+}
+
+type foundIncident struct {
+	in  *shiftScope
+	row *ranked
+	// narrowed is as in IncidentDetail.
+	narrowed bool
+}
+
+func (s *Service) findIncident(ctx context.Context, id incident.ID, f Filter) (*foundIncident, error) {
 	group, at, ok := id.Parse()
 	if !ok {
 		return nil, notFound("incident", id)
@@ -74,27 +104,21 @@ func (s *Service) Incident(ctx context.Context, id incident.ID, f Filter) (*Inci
 	if err != nil {
 		return nil, err
 	}
-	narrowed := len(d.older) > 0
+	found := &foundIncident{in: d, narrowed: len(d.older) > 0}
 	d.withoutOlder()
-	var row *ranked
 	if member := incident.In(d.Snapshot).Member(d.Group(group), at); member != nil {
-		row = d.rowOf(member.Incident)
+		found.row = d.rowOf(member.Incident)
 	}
-	if (row == nil || row.Last == nil) && f.Since == "" {
+	if (found.row == nil || found.row.Last == nil) && f.Since == "" {
 		if f, err = s.whileItLasted(ctx, group, f); err != nil {
 			return nil, err
 		}
-		return s.Incident(ctx, id, f)
+		return s.findIncident(ctx, id, f)
 	}
-	if row == nil {
+	if found.row == nil {
 		return nil, notFound("incident", id)
 	}
-	detail, err := s.incidentDetail(ctx, d, row)
-	if err != nil {
-		return nil, err
-	}
-	detail.Narrowed = narrowed
-	return detail, nil
+	return found, nil
 }
 
 func (s *Service) incidentDetail(ctx context.Context, d *shiftScope, row *ranked) (*IncidentDetail, error) {

@@ -30,7 +30,8 @@ func (v *view) warmPages(ctx context.Context) error {
 	in.warmShift()
 	in.jobTotals()
 	table, err := in.tests()
-	if err == nil {
+	// Judging the tests takes every core from a correction, which is about to put it out of date.
+	if err == nil && v.service.applying.Load() == 0 {
 		table.Failing()
 		table.Flakes()
 	}

@@ -45,9 +45,24 @@ func (v *view) live(ctx context.Context) (*window, error) {
 		return v.judged(ctx, v.liveFrom, noEnd)
 	}
 	return v.lives.Get(v.public, v.liveStamp(), func() (*window, int, error) {
-		live, err := v.build(ctx, v.liveFrom, noEnd, v.judge)
+		live, err := v.build(ctx, v.liveFrom, noEnd, v.judgeLive)
 		return live, 1, err
 	})
+}
+
+// judgeLive goes on from the readers' window where only corrections have changed since.
+func (v *view) judgeLive(records []*history.Record, tests history.Catalog) *history.Snapshot {
+	if have := v.service.current.Load(); have != nil && have.caches == v.caches {
+		before := v.service.present(have.edition, v.public)
+		last, built := have.lives.Peek(v.public, before.liveStamp())
+		if built && last.from == v.liveFrom && before.daysStamp(last.from, noEnd) == v.daysStamp(last.from, noEnd) {
+			if snapshot := v.overlay.Rejudge(last.Snapshot); snapshot != nil {
+				snapshot.Revise(incident.Settle)
+				return snapshot
+			}
+		}
+	}
+	return v.judge(records, tests)
 }
 
 func (v *view) judge(records []*history.Record, tests history.Catalog) *history.Snapshot {
