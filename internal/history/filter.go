@@ -101,8 +101,7 @@ func (s *Snapshot) Within(f *Filter, failures Failures) iter.Seq[Failure] {
 	return func(yield func(Failure) bool) {
 		var run *Run
 		var passes bool
-		earliest := f.Since.Add(-s.longest)
-		for failure := range failures.From(func(f Failure) bool { return !f.Run.Started.Before(earliest) }).All() {
+		for failure := range s.since(f, failures).All() {
 			if failure.Run != run {
 				run, passes = failure.Run, f.HasRun(failure.Run)
 			}
@@ -111,6 +110,26 @@ func (s *Snapshot) Within(f *Filter, failures Failures) iter.Seq[Failure] {
 			}
 		}
 	}
+}
+
+// CellsOf is Within for a caller that tells by itself which runs pass. It yields nothing of a detached failure.
+func (s *Snapshot) CellsOf(f *Filter, failures Failures) iter.Seq[*Cell] {
+	return func(yield func(*Cell) bool) {
+		if failures.table != s.table {
+			return
+		}
+		for _, index := range s.since(f, failures).indexes {
+			if c := &s.table.cells[index]; s.hasTraits(f, c.traits) && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// since leaves out the failures whose runs started too early to pass the filter.
+func (s *Snapshot) since(f *Filter, failures Failures) Failures {
+	earliest := f.Since.Add(-s.longest)
+	return failures.From(func(f Failure) bool { return !f.Run.Started.Before(earliest) })
 }
 
 // CausesIn yields, for each red run that passes the filter, one failure of each group that turned it red.

@@ -4,21 +4,26 @@ import "slices"
 
 // relabel applies people's labels.
 func (s *Snapshot) relabel() {
-	groups := map[*Group]bool{}
-	for id := range s.labels {
-		groups[s.storedAs(id)] = true
+	apply := func(failure Failure) {
+		if correction := s.CorrectionOf(failure); correction != nil {
+			failure.setVerdict(verdictOf(labelIndex(correction.Relabel.Label), high, Corrected))
+		}
 	}
-	for id := range s.failureLabels {
-		if failure := s.Failure(id); failure.Exists() {
-			groups[failure.Group] = true
+	groups := map[*Group]bool{}
+	for id, labels := range s.labels {
+		if slices.ContainsFunc(labels, func(l label) bool { return l.Relabel.Failure == 0 || !l.Relabel.Only }) {
+			groups[s.storedAs(id)] = true
 		}
 	}
 	delete(groups, nil)
 	for group := range groups {
 		for failure := range group.Failures.All() {
-			if correction := s.CorrectionOf(failure); correction != nil {
-				failure.setVerdict(verdictOf(labelIndex(correction.Relabel.Label), high, Corrected))
-			}
+			apply(failure)
+		}
+	}
+	for id := range s.failureLabels {
+		if failure := s.Failure(id); failure.Exists() && failure.Counted() {
+			apply(failure)
 		}
 	}
 }

@@ -88,11 +88,14 @@ type Roster struct {
 
 // Cause returns the failure that explains a red run, or none.
 func (r *Run) Cause() Failure {
-	if !r.red || len(r.cells) == 0 {
+	if !r.HasCause() {
 		return Failure{}
 	}
 	return r.FailureAt(0)
 }
+
+// HasCause reports whether Cause exists, and reads no failure for that.
+func (r *Run) HasCause() bool { return r.red && len(r.cells) > 0 }
 
 // Blocking counts the failures that helped to turn the run red.
 func (r *Run) Blocking() int { return int(r.blocking) }

@@ -41,7 +41,10 @@ func fold(s *history.Snapshot) *Set {
 }
 
 func byBeginning(a, b *Member) int {
-	return cmp.Or(int(a.Example().Run.Index-b.Example().Run.Index), cmp.Compare(a.Group.ID, b.Group.ID))
+	if a.began != b.began {
+		return int(a.began - b.began)
+	}
+	return cmp.Compare(a.Group.ID, b.Group.ID)
 }
 
 func (m *Member) root() *Member {
@@ -207,11 +210,13 @@ func (m *Member) follows(l *lead) bool {
 }
 
 func (set *Set) collect(all []*Member) {
-	for _, m := range all {
+	// Nearly all have one member, and take no allocation of their own.
+	incidents := make([]Incident, len(all))
+	for i, m := range all {
 		root := m.root()
 		if root.Incident == nil {
-			root.Incident = &Incident{Index: len(set.Incidents)}
-			set.Incidents = append(set.Incidents, root.Incident)
+			incidents[i] = Incident{Index: len(set.Incidents), Members: all[i : i : i+1]}
+			root.Incident, set.Incidents = &incidents[i], append(set.Incidents, &incidents[i])
 		}
 		m.Incident = root.Incident
 		m.Incident.Members = append(m.Incident.Members, m)

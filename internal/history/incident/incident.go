@@ -41,6 +41,8 @@ type Member struct {
 	// red holds the runs that it helped to turn red, in order, and led counts those that it explains.
 	red []*history.Run
 	led int
+	// began repeats the index of its Example's run, which is slow to reach for thousands.
+	began int32
 	// apart marks a member that a person took out of its incident.
 	apart bool
 	// into is the member whose incident it joined.
@@ -192,12 +194,15 @@ func cutMembers(s *history.Snapshot) [][]*Member {
 				newest[c.Group] = &Member{Group: group, Failures: group.Failures.Slice(int(o.seen), group.Failures.Len()), Role: Cause, red: ended.red[len(ended.red):]}
 				members[c.Group], o.start = append(members[c.Group], newest[c.Group]), o.seen
 			}
+			if o.seen == o.start {
+				newest[c.Group].began = c.Run
+			}
 			if o.before, o.seen = started, o.seen+1; !c.Blocks() || o.lastRed == c.Run {
 				continue
 			}
 			m := newest[c.Group]
 			if m.red, o.lastRed = append(m.red, run), c.Run; len(m.red) == 1 {
-				m.first = run.FailureAt(i)
+				m.first, m.began = run.FailureAt(i), c.Run
 			}
 			if cells[0].Group == c.Group {
 				m.led++

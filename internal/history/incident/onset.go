@@ -72,11 +72,11 @@ func (s *struck) tracks(yield func(Track) bool) {
 }
 
 func (s *struck) follow(first history.Failure) Track {
-	track := Track{FirstBad: first.Run}
+	track, clean := Track{FirstBad: first.Run}, cleanOf(s.Snapshot, first)
 	runs := s.Jobs[first.Run.JobIndex]
 	at, _ := slices.BinarySearchFunc(runs, first.Run.Index, func(run *history.Run, index int32) int { return int(run.Index - index) })
 	for _, run := range slices.Backward(runs[max(0, at-maxLookBack):at]) {
-		if clean(s.Snapshot, run, first) {
+		if clean(run) {
 			track.LastGood = cmp.Or(track.LastGood, run)
 			track.GoodBefore++
 		}
@@ -86,7 +86,7 @@ func (s *struck) follow(first history.Failure) Track {
 		switch {
 		case s.has(run) && run.Branch == first.Run.Branch:
 			track.LastBad, track.Latest, track.Bad, track.Good, since = run, run, track.Bad+1, track.Good+since, 0
-		case clean(s.Snapshot, run, first):
+		case clean(run):
 			if since++; since == 1 {
 				track.Latest = run
 			}
@@ -95,20 +95,24 @@ func (s *struck) follow(first history.Failure) Track {
 	return track
 }
 
-// clean reports whether a run of merged code got far enough to show a failure, and did not.
-func clean(s *history.Snapshot, run *history.Run, f history.Failure) bool {
-	if run.Branch != f.Run.Branch || !run.Merged() || !run.Conclusive() {
-		return false
+// cleanOf returns whether a run of merged code got far enough to show a failure, and did not.
+func cleanOf(s *history.Snapshot, f history.Failure) func(*history.Run) bool {
+	// A job's runs nearly all have the same tests.
+	roster, ran := int32(-1), false
+	return func(run *history.Run) bool {
+		switch {
+		case !run.Merged() || !run.Conclusive() || run.Branch != f.Run.Branch:
+			return false
+		case !run.HasCause():
+			return run.Result == ci.RunSuccess
+		case f.Kind != ci.KindTest:
+			return run.Cause().Stage.Order() > f.Stage.Order()
+		case run.RosterIndex != roster:
+			roster = run.RosterIndex
+			_, ran = s.PresenceIn(roster, f.Test)
+		}
+		return ran && !run.Fails(f.Test)
 	}
-	cause := run.Cause()
-	if !cause.Exists() {
-		return run.Result == ci.RunSuccess
-	}
-	if f.Kind != ci.KindTest {
-		return cause.Stage.Order() > f.Stage.Order()
-	}
-	_, ran := s.Presence(run, f.Test)
-	return ran && !run.Fails(f.Test)
 }
 
 // Onset returns the tightest pair of runs between which the cause came in: the first

@@ -91,7 +91,7 @@ func (in *scope) spreadOfIncident(of *incident.Incident) spread {
 	type spreadKey int
 	return recall(in, spreadKey(of.Index), of.Members[0].Failures.Len()+len(of.Members), func() spread {
 		causes, main := of.Causes(), of.Members[0]
-		if at := slices.IndexFunc(of.Members, func(m *incident.Member) bool { return m.Failures.Any(in.has) }); at >= 0 {
+		if at := slices.IndexFunc(of.Members, func(m *incident.Member) bool { return in.hasAny(m.Failures) }); at >= 0 {
 			main = of.Members[at]
 		}
 		var others []history.Failures

@@ -203,6 +203,14 @@ func (in *scope) has(failure history.Failure) bool {
 	return in.filter.HasRun(failure.Run) && in.HasFailure(&in.filter, failure)
 }
 
+// hasAny reports whether has holds for one of the snapshot's failures.
+func (in *scope) hasAny(failures history.Failures) bool {
+	for range in.Within(&in.filter, failures) {
+		return true
+	}
+	return false
+}
+
 // lists is has for a failure that retention has not taken.
 func (in *scope) lists(failure history.Failure) bool { return in.has(failure) && !failure.Run.Expired }
 

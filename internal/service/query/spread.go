@@ -53,32 +53,56 @@ func (in *scope) spreadOf(group *history.Group) spread {
 	return recall(in, spreadKey(group.ID), group.Failures.Len(), func() spread { return in.findSpread(group, group.Failures) })
 }
 
+// spreadRun is all that a spread needs of a run. Those of all runs fit in the processor's cache.
+type spreadRun struct {
+	job             int32
+	step            int16
+	passes, expired bool
+}
+
+// spreadRuns goes by the runs' indexes.
+func (in *scope) spreadRuns() []spreadRun {
+	type runsKey struct {
+		filter   history.Filter
+		from, to time.Time
+	}
+	return history.Memo(in.Snapshot, runsKey{in.filter, in.from.Truncate(time.Minute), in.to.Truncate(time.Minute)}, func() []spreadRun {
+		runs := make([]spreadRun, len(in.Runs))
+		for _, run := range in.RunsIn(in.filter) {
+			runs[run.Index] = spreadRun{run.JobIndex, int16(in.step(run.Finished)), true, run.Expired}
+		}
+		return runs
+	})
+}
+
 // findSpread takes the example from some failures of a group, and counts further lists of failures too.
 func (in *scope) findSpread(group *history.Group, failures history.Failures, more ...history.Failures) spread {
 	found := spread{trend: make([]int, trendSteps)}
-	var newest [len(ci.Labels)]history.Failure
-	c := spreadCounters.Get().(*spreadCounter)
+	var newest [len(ci.Labels)]*history.Cell
+	c, runs := spreadCounters.Get().(*spreadCounter), in.spreadRuns()
 	defer spreadCounters.Put(c)
 	for i, list := range append([]history.Failures{failures}, more...) {
-		var run *history.Run
-		var step int
-		for failure := range in.Within(&in.filter, list) {
-			if failure.Run != run {
-				if run, step = failure.Run, in.step(failure.Run.Finished); len(more) == 0 || c.runs.add(run.Index) == 1 {
-					c.jobs.add(run.JobIndex)
-				}
-			}
-			found.trend[step]++
-			if c.tests.add(in.Number(failure.Test)); i > 0 {
+		last := int32(-1)
+		for cell := range in.CellsOf(&in.filter, list) {
+			run := runs[cell.Run]
+			if !run.passes {
 				continue
 			}
-			label := failure.LabelIndex()
+			if cell.Run != last && (len(more) == 0 || c.runs.add(cell.Run) == 1) {
+				c.jobs.add(run.job)
+			}
+			last = cell.Run
+			found.trend[run.step]++
+			if c.tests.add(in.Number(cell.Test)); i > 0 {
+				continue
+			}
+			label := cell.LabelIndex()
 			// The part of a merged group that needs a person speaks for it.
-			if !group.PartlyReal() || !failure.Infra() {
+			if !group.PartlyReal() || !cell.Infra() {
 				found.labels[label].failures++
 			}
-			if !run.Expired && newest[label].Run != run {
-				newest[label] = failure
+			if !run.expired && (newest[label] == nil || newest[label].Run != cell.Run) {
+				newest[label] = cell
 			}
 		}
 	}
@@ -90,9 +114,9 @@ func (in *scope) findSpread(group *history.Group, failures history.Failures, mor
 		}
 		return in.Numbered(int(number)).ID
 	})
-	for label, failure := range newest {
-		if failure.Exists() {
-			found.labels[label].newest = newExample(failure)
+	for label, cell := range newest {
+		if cell != nil {
+			found.labels[label].newest = newExample(in.Runs[cell.Run].FailureAt(cell.Position()))
 		}
 	}
 	if found.pickExample(); found.example.id == 0 && failures.Len() > 0 {
