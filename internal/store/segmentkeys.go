@@ -20,18 +20,23 @@ type KeyDay struct {
 
 // DaysOf returns the days on which the keys show, oldest first. With public it knows only the public runs.
 func (s *Store) DaysOf(ctx context.Context, keys []segment.Key, public bool) ([]KeyDay, error) {
-	return s.keyDays(ctx, keys, public, nil)
+	return s.keyDays(ctx, keys, public, 0, nil)
 }
 
 // FirstDaysOf is DaysOf for no more than the first two days of each key. A run can end on the day after its own.
 func (s *Store) FirstDaysOf(ctx context.Context, keys []segment.Key, public bool) ([]KeyDay, error) {
-	return s.keyDays(ctx, keys, public, new(2))
+	return s.keyDays(ctx, keys, public, 0, new(2))
 }
 
-func (s *Store) keyDays(ctx context.Context, keys []segment.Key, public bool, limit *int) ([]KeyDay, error) {
+// FirstMergedDaysOf is DaysOf for the first day on which each key shows in merged code.
+func (s *Store) FirstMergedDaysOf(ctx context.Context, keys []segment.Key, public bool) ([]KeyDay, error) {
+	return s.keyDays(ctx, keys, public, segment.Merged.Among(public), new(1))
+}
+
+func (s *Store) keyDays(ctx context.Context, keys []segment.Key, public bool, marks segment.Marks, limit *int) ([]KeyDay, error) {
 	rows, _ := s.pool.Query(ctx, `SELECT found.* FROM unnest($1::bigint[]) AS wanted (id), LATERAL (
-		SELECT key, day, first, first_public, marks FROM segment_keys WHERE key = id AND (first_public > 0 OR NOT $2) ORDER BY day LIMIT $3) AS found
-		ORDER BY day`, keys, public, limit)
+		SELECT key, day, first, first_public, marks FROM segment_keys WHERE key = id AND (first_public > 0 OR NOT $2) AND marks & $4 = $4
+		ORDER BY day LIMIT $3) AS found ORDER BY day`, keys, public, limit, marks)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (found KeyDay, err error) {
 		if err = row.Scan(&found.Key, &found.Day, &found.First, &found.FirstPublic, &found.Marks); public {
 			found.Sighting = found.Public()

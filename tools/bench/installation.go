@@ -33,6 +33,8 @@ type installation struct {
 	broken map[string]bool
 	// figures holds what was measured, by the name of its row.
 	figures map[string]quantity
+	// yardsticks holds one for each step, since a shared machine's speed drifts.
+	yardsticks []time.Duration
 }
 
 // The rows of the table of a year.
@@ -59,6 +61,7 @@ const (
 	rowCommon     = "… the first page for one that nearly every run has"
 	rowCommonAll  = "… and with every run counted"
 	rowRetention  = "Retention of half the days"
+	rowMachine    = "This machine meanwhile: `encoding/xml` on the real runs, 3.8 s where the goals were set"
 )
 
 // yearRows lists the rows with their goals. A steady one may not grow with the days stored.
@@ -89,6 +92,7 @@ var yearRows = []struct {
 	{name: rowWritten},
 	{name: rowSettled},
 	{name: rowRetention},
+	{name: rowMachine},
 }
 
 // year measures a tenth of a year and then the whole, at one rate of runs and with the same bugs.
@@ -223,8 +227,27 @@ func (in *installation) withServer(ctx context.Context, steps ...step) (err erro
 		if in.tell("  peak memory so far: %s", peak); peak.value > in.figures[rowMemory].value {
 			in.figures[rowMemory] = peak
 		}
+		if err := in.timeMachine(ctx); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// timeMachine does nothing without the corpus.
+func (in *installation) timeMachine(ctx context.Context) error {
+	if _, err := os.Stat(in.Corpus); err != nil {
+		return nil
+	}
+	dir, err := in.realBucket(ctx)
+	if err != nil {
+		return err
+	}
+	took, _, err := unmarshalReports(dir)
+	in.tell("  encoding/xml would take %s for the real runs", seconds(realCopies*took))
+	in.yardsticks = append(in.yardsticks, realCopies*took)
+	in.figures[rowMachine] = seconds(percentile(in.yardsticks, 50))
+	return err
 }
 
 // settle lets a server do once what one that had followed the runs would have done along the way.

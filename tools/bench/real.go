@@ -26,13 +26,24 @@ func (l *lab) real(ctx context.Context) error {
 	return l.realRedRuns(ctx)
 }
 
-// realCopies reads the corpus of real runs, which the corpus's own script lays out as a bucket.
+// realBucket has the corpus's own script lay its runs out as a bucket, the first time.
+func (l *lab) realBucket(ctx context.Context) (string, error) {
+	dir := l.path("real")
+	_, err := os.Stat(dir)
+	if err != nil {
+		_, err = l.command(ctx, nil, filepath.Join(l.Corpus, "tools", "real-bucket"), dir)
+	}
+	return dir, err
+}
+
+// realCopies reads the corpus of real runs.
 func (l *lab) realCopies(ctx context.Context) error {
-	once, copies := l.path("real"), l.path("real-copies")
-	defer l.discard(once, copies)
-	if _, err := l.command(ctx, nil, filepath.Join(l.Corpus, "tools", "real-bucket"), once); err != nil {
+	once, err := l.realBucket(ctx)
+	if err != nil {
 		return err
 	}
+	copies := l.path("real-copies")
+	defer l.discard(copies)
 	single, err := l.ingestAlone(ctx, nil, once)
 	if err != nil {
 		return err

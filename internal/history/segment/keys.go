@@ -41,6 +41,14 @@ const (
 	publicShift = iota
 )
 
+// Among returns the same marks for the public runs, if public is set.
+func (m Marks) Among(public bool) Marks {
+	if public {
+		return m << publicShift
+	}
+	return m
+}
+
 // Public returns the sighting among the public runs alone. Its First is 0 if there is none.
 func (s Sighting) Public() Sighting {
 	return Sighting{First: s.FirstPublic, FirstPublic: s.FirstPublic, Marks: s.Marks >> publicShift}

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"math"
 	"net/url"
-	"slices"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
 	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/segment"
-	"github.com/flotsam-ci/flotsam/internal/store"
 )
 
 // Onset is where something began to fail.
@@ -56,12 +54,11 @@ func (in *scope) groupOnset(id ci.GroupID) (*Onset, error) {
 	if len(v.between(math.MinInt32, in.window.from)) == 0 {
 		return recent, nil
 	}
-	days, err := v.service.store.DaysOf(in.ctx, slicex.Map(v.overlay.Ancestry(id), segment.GroupKey), v.public)
-	at := slices.IndexFunc(days, func(day store.KeyDay) bool { return day.Marks&segment.Merged != 0 })
-	if at < 0 || recent != nil && recent.LastGood != nil && days[at].Day >= in.window.from {
+	days, err := v.service.store.FirstMergedDaysOf(in.ctx, slicex.Map(v.overlay.Ancestry(id), segment.GroupKey), v.public)
+	if len(days) == 0 || recent != nil && recent.LastGood != nil && days[0].Day >= in.window.from {
 		return recent, err
 	}
-	first := days[at]
+	first := days[0]
 	type onsetKey struct {
 		id     ci.GroupID
 		public bool

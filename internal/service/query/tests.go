@@ -69,7 +69,7 @@ func (in *scope) testItems(table *testTable, ids []history.TestID) []Test {
 
 // hasLabel reports whether a test has a failure with the filter's label.
 func (in *scope) hasLabel(table *testTable, id history.TestID) bool {
-	return in.FailuresOfTest(id).Any(in.has) ||
+	return in.hasAny(in.FailuresOfTest(id)) ||
 		slices.ContainsFunc(table.older, func(tests *olderTests) bool { return tests.of(id).Labels&labelBit(in.filter.Label) != 0 })
 }
 
