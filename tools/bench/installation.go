@@ -236,7 +236,7 @@ func (in *installation) withServer(ctx context.Context, steps ...step) (err erro
 
 // timeMachine does nothing without the corpus.
 func (in *installation) timeMachine(ctx context.Context) error {
-	if _, err := os.Stat(in.Corpus); err != nil {
+	if !in.hasCorpus() {
 		return nil
 	}
 	dir, err := in.realBucket(ctx)

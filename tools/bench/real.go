@@ -15,9 +15,14 @@ import (
 // judged and stored by itself, so a copy costs as much as another run would.
 const realCopies = 10
 
+func (l *lab) hasCorpus() bool {
+	_, err := os.Stat(l.Corpus)
+	return err == nil
+}
+
 func (l *lab) real(ctx context.Context) error {
-	if _, err := os.Stat(l.Corpus); err != nil {
-		l.tell("skipped: %v", err)
+	if !l.hasCorpus() {
+		l.tell("skipped: there is no %s", l.Corpus)
 		return nil
 	}
 	if err := l.realCopies(ctx); err != nil {
