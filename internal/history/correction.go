@@ -65,3 +65,8 @@ type MarkedOutage struct {
 	// Jobs is a regular expression on job names. Empty means every job.
 	Jobs string `json:"jobs,omitempty"`
 }
+
+// Overlaps reports whether a run with these times was under way in the outage, whatever its job.
+func (o *MarkedOutage) Overlaps(started, finished time.Time) bool {
+	return !started.After(o.End) && !finished.Before(o.Start)
+}

@@ -127,7 +127,7 @@ func (s *Snapshot) markOutage(correction *Correction) *Outage {
 		return found
 	}
 	for _, run := range s.Runs {
-		if run.Started.After(marked.End) || run.Finished.Before(marked.Start) || !jobs.MatchString(run.Job) {
+		if !marked.Overlaps(run.Started, run.Finished) || !jobs.MatchString(run.Job) {
 			continue
 		}
 		run.Outage = found

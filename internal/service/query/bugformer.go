@@ -10,6 +10,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/flotsam-ci/flotsam/internal/ci"
+	"github.com/flotsam-ci/flotsam/internal/ci/slicex"
 	"github.com/flotsam-ci/flotsam/internal/classify/signature"
 	"github.com/flotsam-ci/flotsam/internal/history"
 	"github.com/flotsam-ci/flotsam/internal/history/bug"
@@ -124,15 +125,15 @@ func (changed *changedRuns) add(ctx context.Context, v *view, c *history.Correct
 
 func (changed *changedRuns) addOutage(ctx context.Context, v *view, outage *history.MarkedOutage) error {
 	// A run's day is that of its start.
-	days := slices.DeleteFunc(slices.Clone(v.between(segment.DayOf(outage.Start)-segment.Week, segment.DayOf(outage.End)+1)),
-		func(day segment.Summary) bool { return day.LastFinished.Before(outage.Start) })
+	days := slicex.Filter(v.between(segment.DayOf(outage.Start)-segment.Week, segment.DayOf(outage.End)+1),
+		func(day segment.Summary) bool { return !day.LastFinished.Before(outage.Start) })
 	loaded, err := v.segments.Load(ctx, days)
 	if err != nil {
 		return err
 	}
 	for _, day := range loaded {
 		for _, record := range day.Records {
-			if record.Finished.Before(outage.Start) || record.Started.After(outage.End) {
+			if !outage.Overlaps(record.Started, record.Finished) {
 				continue
 			}
 			for _, row := range record.Stored {

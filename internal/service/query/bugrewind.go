@@ -71,7 +71,8 @@ func (v *view) statesThen(ctx context.Context, today *bugBoard, bugs []*history.
 		known, _ := today.find(filed.ID)
 		showings, milestones, byWeek := known.state.Showings, known.state.Milestones, weeks[today.list.keyOf(filed)]
 		if former := formers[filed.ID]; former != nil {
-			if showings, milestones = former.Showings, (bug.Milestones{Verified: former.Verified, Recurred: former.Recurred}); !showings.Full() {
+			showings, milestones = former.Showings, bug.Milestones{Verified: former.Verified, Recurred: former.Recurred}
+			if !showings.Full() {
 				byWeek = nil
 			}
 		}

@@ -172,10 +172,19 @@ func recall[Question comparable, Answer any](in *scope, question Question, looks
 	}
 	type key struct {
 		question Question
-		filter   history.Filter
-		from, to time.Time
+		scopeKey
 	}
-	return history.MemoDetail(in.Snapshot, key{question, in.filter, in.from.Truncate(time.Minute), in.to.Truncate(time.Minute)}, compute)
+	return history.MemoDetail(in.Snapshot, key{question, in.key()}, compute)
+}
+
+// scopeKey is the same for the scopes of one snapshot that have one filter within a minute.
+type scopeKey struct {
+	filter   history.Filter
+	from, to time.Time
+}
+
+func (in *scope) key() scopeKey {
+	return scopeKey{in.filter, in.from.Truncate(time.Minute), in.to.Truncate(time.Minute)}
 }
 
 // remember computes a large answer about the whole range once for all who ask the same question.

@@ -62,11 +62,8 @@ type spreadRun struct {
 
 // spreadRuns goes by the runs' indexes.
 func (in *scope) spreadRuns() []spreadRun {
-	type runsKey struct {
-		filter   history.Filter
-		from, to time.Time
-	}
-	return history.Memo(in.Snapshot, runsKey{in.filter, in.from.Truncate(time.Minute), in.to.Truncate(time.Minute)}, func() []spreadRun {
+	type runsKey scopeKey
+	return history.Memo(in.Snapshot, runsKey(in.key()), func() []spreadRun {
 		runs := make([]spreadRun, len(in.Runs))
 		for _, run := range in.RunsIn(in.filter) {
 			runs[run.Index] = spreadRun{run.JobIndex, int16(in.step(run.Finished)), true, run.Expired}

@@ -57,8 +57,7 @@ func (v *view) judgeLive(records []*history.Record, tests history.Catalog) *hist
 		last, built := have.lives.Peek(v.public, before.liveStamp())
 		if built && last.from == v.liveFrom && before.daysStamp(last.from, noEnd) == v.daysStamp(last.from, noEnd) {
 			if snapshot := v.overlay.Rejudge(last.Snapshot); snapshot != nil {
-				snapshot.Revise(incident.Settle)
-				return snapshot
+				return settled(snapshot)
 			}
 		}
 	}
@@ -66,7 +65,11 @@ func (v *view) judgeLive(records []*history.Record, tests history.Catalog) *hist
 }
 
 func (v *view) judge(records []*history.Record, tests history.Catalog) *history.Snapshot {
-	snapshot := v.overlay.Judge(records, tests)
+	return settled(v.overlay.Judge(records, tests))
+}
+
+// settled runs the last stage of judging.
+func settled(snapshot *history.Snapshot) *history.Snapshot {
 	snapshot.Revise(incident.Settle)
 	return snapshot
 }
@@ -117,9 +120,7 @@ func (v *view) restore(ctx context.Context, from, to segment.Day) (*window, erro
 		seals = append(seals, live.Seal(func(*history.Run) bool { return true }, health.Standings(live.Snapshot)))
 	}
 	return v.build(ctx, from, to, func(records []*history.Record, tests history.Catalog) *history.Snapshot {
-		snapshot := v.overlay.Restore(records, tests, seals)
-		snapshot.Revise(incident.Settle)
-		return snapshot
+		return settled(v.overlay.Restore(records, tests, seals))
 	})
 }
 
