@@ -21,9 +21,10 @@ func (s *Store) SaveFormerBugs(ctx context.Context, public bool, until time.Time
 	if ids == nil {
 		return nil
 	}
-	return s.execUnhurried(ctx, `INSERT INTO former_bugs (bug_id, public, until, fix, showings)
+	_, err := s.pool.Exec(ctx, `INSERT INTO former_bugs (bug_id, public, until, fix, showings)
 		SELECT id, $1, $2, fix, showings FROM unnest($3::bigint[], $4::jsonb[], $5::bytea[]) AS given (id, fix, showings)
 		JOIN bugs USING (id) ORDER BY id FOR KEY SHARE OF bugs ON CONFLICT DO NOTHING`, public, until, ids, fixes, showings)
+	return err
 }
 
 // FormerBugs returns, by their ids, how the bugs stood at a moment that have changed since.
